@@ -1,0 +1,1 @@
+"""Dynamic prognosis from visit histories."""

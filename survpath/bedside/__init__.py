@@ -1,0 +1,1 @@
+"""The re-staging page and its JSON API."""

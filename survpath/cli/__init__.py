@@ -1,0 +1,1 @@
+"""The commands. They present, and compute nothing."""

@@ -1,0 +1,67 @@
+"""Arguments and options that several commands share, so that they read alike everywhere."""
+
+from pathlib import Path
+
+import click
+
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Output(click.Path):
+    """A file to write. Its faults are found before the work starts, and it is never one of the inputs."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self.suffixes = suffixes
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        path = Path(str(super().convert(str(value), param, ctx)))
+        if self.suffixes and path.suffix.lower() not in self.suffixes:
+            self.fail(f"{path}: end the name with {' or '.join(self.suffixes)}.", param, ctx)
+        if not path.parent.is_dir():
+            self.fail(f"{path}: the folder {path.parent} does not exist. Create it first.", param, ctx)
+        return path
+
+
+class Command(click.Command):
+    """A command that refuses to write over one of its own inputs."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        inputs: list[Path] = []
+        outputs: list[Path] = []
+        for param in self.params:
+            value = ctx.params.get(param.name or "")
+            values = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
+            found = outputs if isinstance(param.type, Output) else inputs
+            found += [path for path in values if isinstance(path, Path) and path.is_file()]
+        for path in outputs:
+            if any(path.samefile(source) for source in inputs):
+                raise click.UsageError(f"{path} is an input of this command. Write the result to another file.")
+        return super().invoke(ctx)
+
+
+def _named_files(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for pair in pairs:
+        name, _, file = pair.partition("=")
+        if not name or not file or name in files:
+            raise click.BadParameter(f"'{pair}': write NAME=FILE, with another name for each file.")
+        files[name] = Path(str(INPUT.convert(file, param, ctx)))
+    return files
+
+
+data = click.argument("data", type=INPUT)
+study = click.option("--study", "-s", type=INPUT, required=True, help="The study file (TOML).")
+seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seed of random draws.")
+tests = click.option(
+    "--test", "tests", multiple=True, metavar="NAME=FILE", callback=_named_files, help="An external cohort; repeatable."
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run refits on this existing Dask cluster.")
+table_output = click.option(
+    "--output",
+    "-o",
+    type=Output(".csv", ".parquet", ".json", ".xlsx"),
+    help="Write a .csv, .parquet, .json or .xlsx file instead of standard output.",
+)
+model_output = click.option("--output", "-o", type=Output(), required=True, help="The JSON file to save.")
+report_output = click.option("--output", "-o", type=Output(".html", ".htm"), required=True, help="The HTML file.")

@@ -1,0 +1,1 @@
+"""The study, and reading, checking, slicing and simulating visit histories."""

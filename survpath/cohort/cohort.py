@@ -1,0 +1,143 @@
+"""A cohort: visit histories that have been read, checked and cut into slices."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from survpath.cohort.study import Study
+
+DAYS_PER_MONTH = 365.25 / 12
+UNKNOWN = -1
+
+
+class Column(msgspec.Struct, frozen=True):
+    """How a column's cells are parsed. Saved with a model, so that new visits are read as the cohort was."""
+
+    kind: Literal["number", "text"]
+    levels: list[str] = []  # of text: the spelling that stands for each value, sorted
+    inputs: list[str] = []  # of a derived column: the columns of the file that it is computed from
+
+
+class FlowStep(msgspec.Struct, frozen=True):
+    """One line of the patient flow: how many patients and rows a step read, changed or left out."""
+
+    step: str
+    patients: int
+    rows: int
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Patients, their visits and their treatments.
+
+    `patients` has `patient`, the ID as text, in an order that does not depend on the order of the file's rows.
+
+    `visits` has one row per patient and day, sorted by both. Every value column stands under its short name, as
+    Float64 or String, with the newest value recorded up to that visit, or null. Beside them:
+
+    - `_patient`: the row in `patients`;  `_day`: days since time zero;  `_when`: the time as the file gave it
+    - `_slice`: from 1, running on past the last slice; 0 before slice 1
+    - `_newest`: whether this is the patient's newest visit in that slice
+    - `_months_left`, `_event`, `_competing`: the outcome counted from this visit; absent when re-staging
+    - `_rule:<sql>`: each listed rule of the study, on the visit's values; null where it cannot be decided
+    - `_carried:<name>`: days since a value was measured, 0 if at this visit; absent if none was carried
+    - `_far:<name>`: for a result such as `>200` the far end of its range, while the value column holds the near
+      end; null for exact results, and absent if all are exact
+
+    `treatments` has one row per treatment given: `_patient`, `_day` and `treatment`, sorted by the first two.
+    """
+
+    study: Study
+    patients: pl.DataFrame
+    visits: pl.DataFrame
+    treatments: pl.DataFrame
+    columns: dict[str, Column]
+    feature_columns: dict[str, list[str]]  # the value columns that each feature reads
+    rule_columns: dict[str, list[str]]  # the value columns that each listed rule reads
+    flow: list[FlowStep] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return self.patients.height
+
+    def __repr__(self) -> str:
+        return f"Cohort({len(self):,} patients, {self.visits.height:,} visits)"
+
+    @cached_property
+    def patient(self) -> np.ndarray:
+        """For each visit, the patient's number."""
+        return self.visits["_patient"].to_numpy()
+
+    @cached_property
+    def day(self) -> np.ndarray:
+        return self.visits["_day"].to_numpy()
+
+    @cached_property
+    def slice(self) -> np.ndarray:
+        return self.visits["_slice"].to_numpy()
+
+    @cached_property
+    def newest(self) -> np.ndarray:
+        return self.visits["_newest"].to_numpy()
+
+    @cached_property
+    def months_left(self) -> np.ndarray:
+        return self.visits["_months_left"].to_numpy()
+
+    @cached_property
+    def event(self) -> np.ndarray:
+        return self.visits["_event"].to_numpy()
+
+    @cached_property
+    def competing(self) -> np.ndarray:
+        return self.visits["_competing"].to_numpy()
+
+    @cached_property
+    def first_visit(self) -> np.ndarray:
+        """For each patient, the row of their first visit; one more entry closes the last patient."""
+        return np.concatenate([[0], np.cumsum(np.bincount(self.patient, minlength=len(self)))])
+
+    @cached_property
+    def slice_rows(self) -> np.ndarray:
+        """(slices, patients): the newest visit of each patient in slice 1, 2, ..., or -1 if not seen in it."""
+        count = self.study.slices.count
+        rows = np.flatnonzero(self.newest & (self.slice >= 1) & (self.slice <= count))
+        table = np.full((count, len(self)), -1, dtype=np.int32)
+        table[self.slice[rows] - 1, self.patient[rows]] = rows
+        return table
+
+    @cached_property
+    def feature_inputs(self) -> list[str]:
+        """Every value column that some feature reads, once each."""
+        return list(dict.fromkeys(name for names in self.feature_columns.values() for name in names))
+
+    def rows_with_time_left(self, slice_: int) -> np.ndarray:
+        """The visits that a slice is estimated and scored on: each patient's newest, if they lived on after it."""
+        rows = self.slice_rows[slice_ - 1]
+        rows = rows[rows >= 0]
+        return rows[self.months_left[rows] > 0]
+
+    def treatments_before(self, name: str, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
+        """How often each patient had been given a treatment strictly before the matching day."""
+        given = self.treatments.filter(pl.col("treatment") == name)
+        # Complex numbers sort by their real part, then their imaginary part: by patient, then day.
+        keys = given["_patient"].to_numpy() + 1j * given["_day"].to_numpy()
+        earlier_patients = np.searchsorted(keys.real, np.arange(len(self)))
+        return np.searchsorted(keys, patient + 1j * day) - earlier_patients[patient]
+
+    def take(self, patients: np.ndarray) -> Self:
+        """The cohort of these patient numbers, in this order. A number given twice makes two patients."""
+
+        def gather(table: pl.DataFrame) -> pl.DataFrame:
+            counts = np.bincount(table["_patient"].to_numpy(), minlength=len(self))
+            starts, sizes = (np.cumsum(counts) - counts)[patients], counts[patients]
+            rows = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+            renumbered = np.repeat(np.arange(len(patients), dtype=np.int32), sizes)
+            return table[rows].with_columns(_patient=pl.Series(renumbered))
+
+        return replace(
+            self, patients=self.patients[patients], visits=gather(self.visits), treatments=gather(self.treatments)
+        )

@@ -1,0 +1,37 @@
+"""Errors and warnings that are meant for the user: they say where, what was found and what to do."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SurvpathError(Exception):
+    """The base of every error that survpath raises on purpose."""
+
+
+class StudyError(SurvpathError):
+    """A study, network or guideline definition, or an option, cannot be used as written."""
+
+
+class DataError(SurvpathError):
+    """A table cannot be read without guessing."""
+
+
+class NotEstimableError(SurvpathError):
+    """The data are readable, but too few to answer the question."""
+
+
+class FileError(SurvpathError):
+    """A saved file cannot be opened, or an output cannot be written."""
+
+
+class SurvpathWarning(UserWarning):
+    """Something was set aside or looks doubtful; the work went on."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a misspelt one, or else lists them."""
+    spellings = {option.casefold(): option for option in known}
+    if nearest := difflib.get_close_matches(name.casefold(), spellings, n=1):
+        return f"Did you mean '{spellings[nearest[0]]}'?"
+    listed = list(spellings.values())
+    return f"Choose from: {', '.join(listed[:30]) or 'none'}{', ...' if len(listed) > 30 else ''}."

@@ -1,0 +1,74 @@
+"""The one way that models are saved: plain, versioned JSON that is checked against its type on loading."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from survpath.errors import FileError, SurvpathError
+from survpath.files.atomic import PathLike, write_file
+
+FORMAT_VERSION = 1
+Saved = TypeVar("Saved")
+
+
+class _Header(msgspec.Struct):
+    kind: str
+    format_version: int
+
+
+def save(value: msgspec.Struct, kind: str, path: PathLike) -> None:
+    """Write a struct, whose fields may be NumPy arrays, as a file of the given kind ("model", "effects", ...)."""
+    content = msgspec.to_builtins(value, enc_hook=lambda array: array.tolist())
+    header = {"kind": f"survpath {kind}", "format_version": FORMAT_VERSION, "checksum": _checksum(content)}
+    write_file(path, msgspec.json.encode({**header, "content": content}) + b"\n")
+
+
+def kind_of(path: PathLike) -> str:
+    """Which kind of saved file this is."""
+    return _open(path)[0]
+
+
+def load(type_: type[Saved], kind: str, path: PathLike) -> Saved:
+    found, document = _open(path)
+    if found != kind:
+        raise FileError(f"{path}: this is a saved {found} file, where a saved {kind} file is needed.")
+    content = document.get("content")
+    if document.get("checksum") != _checksum(content):
+        raise _damaged(path, "its content does not match its checksum")
+    try:
+        return msgspec.convert(content, type_, dec_hook=_array)
+    except (msgspec.ValidationError, SurvpathError) as error:
+        raise _damaged(path, str(error).rstrip(".")) from error
+
+
+def _open(path: PathLike) -> tuple[str, dict[str, Any]]:
+    try:
+        document = msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"))
+        header = msgspec.convert(document, _Header)
+    except OSError as error:
+        raise FileError(f"{path}: cannot be opened ({error.strerror}). Check the name.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise _damaged(path, "it is not a whole survpath JSON file") from error
+    if header.format_version > FORMAT_VERSION:
+        raise FileError(
+            f"{path}: saved by a newer survpath (format version {header.format_version}; "
+            f"this one reads up to {FORMAT_VERSION}). Upgrade survpath."
+        )
+    return header.kind.removeprefix("survpath "), document
+
+
+def _damaged(path: PathLike, why: str) -> FileError:
+    return FileError(f"{path}: damaged, or not saved by survpath: {why}. Restore a copy, or fit it again.")
+
+
+def _checksum(content: object) -> str:
+    # Taken over the values, so that re-indenting the file or changing its line ends does no harm.
+    return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
+
+
+def _array(_type: type, values: object) -> np.ndarray:
+    array = np.array(values)
+    return array if array.dtype.kind in "bi" else array.astype(float)  # JSON writes NaN as null

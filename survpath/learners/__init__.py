@@ -1,0 +1,1 @@
+"""Penalised Cox models, trees and small neural networks that are saved as JSON."""

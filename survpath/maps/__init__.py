@@ -1,0 +1,1 @@
+"""The survival map, its two growers, routing and key nodes."""

@@ -1,0 +1,150 @@
+"""The survival map. The cascade and the fused map are the same kind of thing, and differ in how they route."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from survpath.maps.rules import Rule
+
+Method = Literal["cascade", "fused"]
+ROOT = 0
+OFF_MAP = -1
+
+
+class Median(msgspec.Struct, frozen=True):
+    """Median survival with its 95% interval. None is "not reached": at least `follow_up` months."""
+
+    months: float | None
+    lower: float | None
+    upper: float | None
+    at_risk: int  # still under observation at the median
+    follow_up: float
+
+
+class Prognosis(msgspec.Struct, frozen=True, eq=False):
+    """Survival counted from the visit. The curve is kept on a regular grid, so it holds no patient's own time."""
+
+    months: np.ndarray
+    survival: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    survival_12m: float | None  # None beyond follow-up
+    median: Median
+    restricted_means: list[float]  # to the horizon of slice 1, 2, ...
+    # Cumulative incidence of the event and of competing events on the same grid, if the study declares any.
+    incidence: np.ndarray | None = None
+    competing_incidence: np.ndarray | None = None
+
+
+class Candidate(msgspec.Struct, frozen=True):
+    """A rule that passed the screen, and what became of it."""
+
+    rule: str
+    logrank_p: float
+    adjusted_p: float
+    importance: float | None  # rise in -2 log likelihood without it, in the last Cox model that held it
+    outcome: str  # "chosen", "kept", "eliminated" or why it was set aside
+
+
+class HazardRatio(msgspec.Struct, frozen=True):
+    """Rule true against rule false, with a 95% interval. Under separation the ratio and one limit are None."""
+
+    ratio: float | None
+    lower: float | None
+    upper: float | None
+    p_value: float  # likelihood ratio
+
+
+class Split(msgspec.Struct, frozen=True):
+    rule: Rule
+    patients_yes: int
+    hazard_ratio: HazardRatio  # on the training patients, so inflated by selection
+
+
+class Decision(msgspec.Struct, frozen=True):
+    """What the cascade did with a node's patients at the next slice, and why."""
+
+    patients: int
+    deaths: int
+    reason: str
+    rules_tested: int = 0
+    candidates: list[Candidate] = []
+    split: Split | None = None
+
+
+class Node(msgspec.Struct, frozen=True):
+    """A group of patients at one slice. Nodes refer to each other by their position in `SurvivalMap.nodes`."""
+
+    name: str  # "root", or slice and rank of prognosis: "S3A" is the best node of slice 3
+    slice: int  # 0 for the root
+    condition: str  # what brings a patient here: "afp > 400", "no split", "5 to 8 points"
+    patients: int  # seen in this slice, with time left
+    deaths: int
+    prognosis: Prognosis
+    borrowed_from: int | None = None  # too few patients: the prognosis is that of this node up the path
+    # Cascade only.
+    path: str = ""  # a character a slice: y (rule true), n (false) or . (no split)
+    parent: int | None = None
+    children: list[int] = []  # none at the last slice, one if unsplit, or [no, yes]
+    decision: Decision | None = None
+    # Fused map only.
+    lowest_points: int | None = None  # None for the slice's best node
+
+
+class Edge(msgspec.Struct, frozen=True):
+    source: int
+    target: int
+    patients: int  # training patients who came from `source` and were seen in `target`
+
+
+class CardLine(msgspec.Struct, frozen=True):
+    """One finding on the points card. Exactly one of its bands, or "unknown", applies at a visit."""
+
+    title: str
+    bands: list[str]  # such as "up to 20", "over 20 to 400", "over 400"
+    points: list[int]  # one per band; more is worse
+    unknown_points: int
+
+
+class Card(msgspec.Struct, frozen=True):
+    lines: list[CardLine]
+    instructions: str  # how to get from the lines to a node, in words
+
+
+class Transfer(msgspec.Struct, frozen=True):
+    """Where the treated, or the untreated, patients of a node were at the next slice."""
+
+    up: int
+    down: int
+    died: int
+    not_seen: int
+
+
+class KeyNode(msgspec.Struct, frozen=True):
+    """A node assessed as one kind of key node. It qualifies when it lacks nothing."""
+
+    node: int
+    kind: Literal["chance", "incurable", "long-term"]
+    evidence: str  # the figures, in words
+    lacks: list[str]
+    treated: Transfer | None = None
+    untreated: Transfer | None = None
+
+
+class Routes(msgspec.Struct, frozen=True, eq=False):
+    """Positions in `SurvivalMap.nodes`. A patient whose splitting rule is unknown waits at a node of an earlier
+    slice; one whose path has ended, or a visit outside the slices, is OFF_MAP."""
+
+    by_slice: np.ndarray  # (slices, patients): after the slice's newest visit, or on carried values
+    by_visit: np.ndarray  # (visits,): from the visits up to that one alone
+
+
+class SurvivalMap(msgspec.Struct, frozen=True):
+    method: Method
+    nodes: list[Node]  # the root, then slice by slice
+    edges: list[Edge]
+    horizons: list[float]  # months to which each slice's restricted means run
+    card: Card | None = None
+    # Every node that qualifies and, for a kind of which none does, the nearest one.
+    key_nodes: list[KeyNode] = []

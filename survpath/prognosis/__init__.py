@@ -1,0 +1,1 @@
+"""The individual estimator, the model and re-staging."""

@@ -1,0 +1,1 @@
+"""Charts and HTML reports. They present, and compute nothing."""

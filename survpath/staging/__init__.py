@@ -1,0 +1,1 @@
+"""Published staging systems and scores."""

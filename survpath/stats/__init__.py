@@ -1,0 +1,1 @@
+"""Survival statistics on NumPy arrays. Knows no files, frames or medicine."""

@@ -1,0 +1,1 @@
+"""Average, node-level and individual treatment effects."""

@@ -1,0 +1,1 @@
+"""Whole analyses, joined into plain results."""
