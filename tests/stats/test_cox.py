@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lifelines import CoxPHFitter
+
+from survpath.stats.cox import CoxLikelihood, breslow, fit_cox, two_group_hazard_ratio
+from survpath.stats.normal import chi_square_p
+
+
+def sample(seed, rows=200):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([rng.normal(50, 10, rows), rng.integers(0, 2, (rows, 2))])
+    time = np.ceil(rng.exponential(np.exp(-(x - x.mean(axis=0)) @ [0.04, 0.7, 0]) * rows / 10))
+    return time, rng.random(rows) < 0.7, x
+
+
+def in_r(values):
+    return f"c({','.join(map(repr, np.asarray(values, dtype=float).tolist()))})"
+
+
+@pytest.mark.parametrize(("ties", "coefficient"), [("efron", 1.676857), ("breslow", 1.475285)])
+def test_therneaus_six_patients(ties, coefficient):
+    time, event = np.array([1, 1, 6, 6, 8, 9]), np.array([1, 0, 1, 1, 0, 1], dtype=bool)
+    fit = fit_cox(time, event, np.array([1, 1, 1, 0, 0, 0]), ties=ties)
+    assert fit.coefficients[0] == pytest.approx(coefficient, abs=1e-6)
+
+
+@pytest.mark.parametrize("rows", [60, 2000])
+def test_agrees_with_lifelines(rows):
+    time, event, x = sample(1, rows)
+    fit = fit_cox(time, event, x)
+    oracle = CoxPHFitter().fit(
+        pd.DataFrame(x).assign(time=time, event=event), "time", "event", fit_options={"r_precision": 1e-14}
+    )
+    assert fit.coefficients == pytest.approx(oracle.params_.to_numpy(), abs=1e-5)
+    assert fit.standard_errors == pytest.approx(oracle.standard_errors_.to_numpy(), abs=1e-5)
+    assert fit.log_likelihood == pytest.approx(oracle.log_likelihood_, abs=1e-6)
+
+
+def test_breslow_ties_and_baseline_agree_with_r(rscript):
+    time, event, x = sample(2)
+    fit = fit_cox(time, event, x[:, :2], ties="breslow")
+    expected = rscript(
+        f"t <- {in_r(time)}\ne <- {in_r(event)}\na <- {in_r(x[:, 0])}\nb <- {in_r(x[:, 1])}\n"
+        "f <- coxph(Surv(t, e) ~ a + b, ties = 'breslow'); h <- basehaz(f, centered = FALSE)\n"
+        "cat(coef(f), sqrt(diag(vcov(f))), f$loglik, max(h$hazard[h$time <= 10]))"
+    )
+    baseline = breslow(time, event, x[:, :2] @ fit.coefficients, np.array([10.0]))
+    found = [*fit.coefficients, *fit.standard_errors, fit.null_log_likelihood, fit.log_likelihood, *baseline]
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_perfect_separator_wins_by_likelihood_ratio_and_is_flagged():
+    time, event, first_half = np.arange(1.0, 41), np.ones(40, dtype=bool), np.arange(40) < 20
+    fit = fit_cox(time, event, first_half)
+    assert fit.unbounded[0]
+    assert chi_square_p(2 * (fit.log_likelihood - fit.null_log_likelihood)) == pytest.approx(8e-13, rel=0.05)
+    ratio, lower, upper, _ = two_group_hazard_ratio(time, event, first_half)
+    assert ratio is None and upper is None and lower > 10
+
+
+def test_constant_and_duplicate_columns_are_set_aside():
+    time, event, x = sample(3)
+    fit = fit_cox(time, event, np.column_stack([x, np.full(len(x), 0.1), 1 - x[:, 1]]))
+    assert fit.set_aside.tolist() == [False, False, False, True, True]
+    assert fit.coefficients[:3] == pytest.approx(fit_cox(time, event, x).coefficients)
+
+
+def test_no_deaths_give_no_estimate():
+    fit = fit_cox(np.arange(1.0, 5), np.zeros(4, dtype=bool), np.array([0, 1, 0, 1]))
+    assert fit.set_aside[0] and fit.log_likelihood == 0
+
+
+@given(st.integers(0, 10_000))
+def test_patterns_and_leave_one_out_batches_equal_separate_fits(seed):
+    time, event, x = sample(seed, 80)
+    x[:, 0] = x[:, 0] > 50
+    patterns, pattern = np.unique(x, axis=0, return_inverse=True)
+    batch = CoxLikelihood(time, event, pattern=pattern).maximise(patterns, np.ones((3, 3)), ~np.eye(3, dtype=bool))
+    alone = [fit_cox(time * 7.1, event, np.delete(x, column, axis=1)).log_likelihood for column in range(3)]
+    assert batch.log_likelihood == pytest.approx(alone, abs=1e-6)
+
+
+@pytest.mark.parametrize("rows", [30, 900])
+def test_gradient_matches_finite_differences(rows):
+    time, event, x = sample(4, rows)
+    likelihood, log_hazards, direction = CoxLikelihood(time, event), x[:, 0] / 20, x[:, 1]
+    up, down = (likelihood.of_log_hazards(log_hazards + step * direction)[0] for step in (1e-5, -1e-5))
+    assert likelihood.of_log_hazards(log_hazards)[1] @ direction == pytest.approx((up - down) / 2e-5, rel=1e-5)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lifelines import KaplanMeierFitter
+from lifelines.statistics import logrank_test
+from statsmodels.stats.multitest import multipletests
+
+from survpath.stats.curves import cumulative_incidence, kaplan_meier, median_follow_up
+from survpath.stats.folds import deal_folds
+from survpath.stats.logrank import logrank
+from survpath.stats.normal import adjust_p_values
+from tests.stats.test_cox import in_r, sample
+
+
+def curve(time, event):
+    return kaplan_meier(np.array(time, dtype=float), np.array(event, dtype=bool))
+
+
+def test_curve_and_band_agree_with_lifelines():
+    time, event, _ = sample(0)
+    ours, oracle = kaplan_meier(time, event), KaplanMeierFitter().fit(time, event)
+    assert ours.survival == pytest.approx(oracle.survival_function_.to_numpy()[:, 0])
+    assert np.column_stack(ours.band)[:-1] == pytest.approx(oracle.confidence_interval_.to_numpy()[:-1])
+
+
+def test_median_restricted_mean_and_incidence_agree_with_r(rscript):
+    time, event, x = sample(1)
+    competing = ~event & (x[:, 2] == 1)
+    expected = rscript(
+        f"t <- {in_r(time)}\ne <- {in_r(event)}\nk <- {in_r(competing)}\n"
+        "s <- summary(survfit(Surv(t, e) ~ 1, conf.type = 'log-log'), rmean = 30.5)$table\n"
+        "a <- summary(survfit(Surv(t, factor(e + 2 * k)) ~ 1), times = 12)$pstate\n"
+        "cat(s[c('median', '0.95LCL', '0.95UCL', 'rmean')], a[2:3])"
+    )
+    ours = kaplan_meier(time, event)
+    incidence = np.concatenate(cumulative_incidence(time, event, competing, np.array([12.0])))
+    assert [ours.median(), *ours.median_interval(), ours.restricted_mean(30.5), *incidence] == pytest.approx(expected)
+
+
+def test_whole_weights_equal_repeated_rows():
+    time, event, x = sample(2)
+    weights = x[:, 1].astype(int) + 1
+    repeated = kaplan_meier(time.repeat(weights), event.repeat(weights))
+    assert kaplan_meier(time, event, weights).survival == pytest.approx(repeated.survival)
+
+
+@pytest.mark.parametrize("deaths", [4, 6, 8, 10])
+def test_median_is_the_midpoint_where_the_curve_rests_at_one_half(deaths):
+    assert curve(range(1, deaths + 1), [1] * deaths).median() == (deaths + 1) / 2
+
+
+def test_times_that_differ_by_rounding_are_tied():
+    assert curve([0.3, 0.1 + 0.2, 1], [0, 1, 0]).at(0.5) == pytest.approx(2 / 3)
+
+
+def test_nothing_is_claimed_beyond_follow_up_unless_all_have_died():
+    open_ended = curve([1, 2, 3, 4], [1, 0, 0, 0])
+    assert open_ended.median() is None
+    assert np.isnan(open_ended.at(60))
+    assert curve([1, 2], [1, 1]).at(60) == 0
+
+
+def test_a_median_from_one_late_death_shows_one_at_risk():
+    late = curve([1, 2, 3, 4, 10], [0, 0, 0, 0, 1])
+    assert (late.median(), late.number_at_risk(10)) == (10, 1)
+
+
+def test_at_risk_counts_those_followed_at_least_that_long():
+    assert curve([3, 6, 6, 9], [1, 1, 0, 1]).number_at_risk([0, 6, 10]).tolist() == [4, 3, 0]
+
+
+def test_median_follow_up_is_by_reverse_kaplan_meier():
+    assert median_follow_up(np.array([1.0, 2, 3, 60]), np.array([True, True, True, False])) == 60
+
+
+@given(st.integers(0, 10_000))
+def test_logrank_agrees_with_lifelines_where_the_group_is_known(seed):
+    time, event, _ = sample(seed, 50)
+    groups = np.random.default_rng(seed).integers(-(seed % 2), 2, (2, 50))
+    expected = [logrank_test(time[g == 1], time[g == 0], event[g == 1], event[g == 0]).test_statistic for g in groups]
+    assert logrank(time, event, groups) == pytest.approx(expected)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20), st.sampled_from(["bh", "by"]))
+def test_adjusted_p_values_agree_with_statsmodels(p, method):
+    assert adjust_p_values(np.array(p), method) == pytest.approx(multipletests(p, method=f"fdr_{method}")[1])
+
+
+def test_folds_share_out_patients_and_strata_evenly():
+    strata = np.arange(103) < 10
+    folds = deal_folds(103, 5, seed=1, strata=strata)
+    assert np.ptp(np.bincount(folds)) == 1
+    assert np.bincount(folds[strata]).tolist() == [2] * 5
