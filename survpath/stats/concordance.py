@@ -1,0 +1,167 @@
+"""Harrell's C and its relatives, with each row's influence, from which errors and paired tests follow.
+
+Higher risk means earlier death. Conventions are those of R's `concordance`: a death is compared with everyone who
+outlived it or was censored at the same time, two deaths at one time are not compared, and tied risks count half.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+Z_95 = 1.959963984540054
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A figure, NaN if not estimable, and each row's influence on it (the infinitesimal jackknife).
+
+    Subtracting two estimates made on the same rows gives their paired difference.
+    """
+
+    value: float
+    influence: np.ndarray
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.influence - other.influence)
+
+    @property
+    def estimable(self) -> bool:
+        return not math.isnan(self.value)
+
+    @property
+    def error(self) -> float:
+        """The standard error, if rows are independent. Otherwise call `by_patient` first."""
+        return math.sqrt(np.square(self.influence).sum()) if self.estimable else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The symmetric 95% interval, as suits a difference."""
+        if self._degenerate and self.value != 0:
+            return math.nan, math.nan
+        return self.value - Z_95 * self.error, self.value + Z_95 * self.error
+
+    @property
+    def share_interval(self) -> tuple[float, float]:
+        """The 95% interval of a figure between 0 and 1, formed on the logit scale so that it stays there."""
+        if not 0 < self.value < 1 or (self._degenerate and self.value != 0.5):
+            return math.nan, math.nan
+        odds = self.value / (1 - self.value)
+        spread = math.exp(min(Z_95 * self.error / (self.value * (1 - self.value)), 700))
+        return odds / (odds + spread), odds / (odds + 1 / spread)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against a true value of zero."""
+        if self._degenerate:
+            return 1.0 if self.value == 0 else math.nan
+        return math.erfc(abs(self.value) / self.error / math.sqrt(2))
+
+    @property
+    def _degenerate(self) -> bool:
+        # A handful of pairs that all agree has no spread, which must not pass for certainty.
+        return self.error < 1e-12
+
+    def by_patient(self, patient: np.ndarray, patients: int) -> "Estimate":
+        """The same figure with one influence for each of `patients` patients, however many rows each has."""
+        return Estimate(self.value, np.bincount(patient, self.influence, minlength=patients))
+
+    @classmethod
+    def missing(cls, rows: int) -> Self:
+        return cls(math.nan, np.zeros(rows))
+
+
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """The plain mean of those that are estimable. Their influences must refer to the same patients."""
+    known = [estimate for estimate in estimates if estimate.estimable]
+    if not known:
+        return Estimate.missing(len(estimates[0].influence) if estimates else 0)
+    total = sum((estimate.influence for estimate in known[1:]), known[0].influence)
+    return Estimate(sum(estimate.value for estimate in known) / len(known), total / len(known))
+
+
+@dataclass(frozen=True, eq=False)
+class Concordance(Estimate):
+    """C with its comparable pairs, which are whole numbers unless weighted."""
+
+    concordant: float = 0.0
+    discordant: float = 0.0
+    tied: float = 0.0
+
+    @property
+    def pairs(self) -> float:
+        return self.concordant + self.discordant + self.tied
+
+
+def concordance(
+    time: np.ndarray,
+    event: np.ndarray,
+    risk: np.ndarray,
+    *,
+    strata: np.ndarray | None = None,
+    death_weights: np.ndarray | None = None,
+) -> Concordance:
+    """Harrell's C in n log n time and linear memory. With `strata`, pairs are formed only within a stratum.
+
+    With `death_weights`, a pair counts as much as the weight of the row that died first.
+    """
+    time, event, risk = np.asarray(time), np.asarray(event, dtype=bool), np.asarray(risk, dtype=float)
+    if np.isnan(risk).any() or np.isnan(time).any():
+        raise ValueError("concordance needs a time and a risk on every row")
+    rows = len(time)
+    if not event.any():
+        return Concordance.missing(rows)
+    strata = np.zeros(rows, dtype=np.int8) if strata is None else np.asarray(strata)
+    order = np.lexsort((~event, time, strata))
+    time, event, strata = time[order], event[order], strata[order]
+    rank = np.unique(risk, return_inverse=True)[1][order]
+    weight = event * (1.0 if death_weights is None else np.asarray(death_weights, dtype=float)[order])
+
+    new_stratum = strata[1:] != strata[:-1]
+    stratum_start, stratum_end = _runs(new_stratum)
+    tie_start, tie_end = _runs(new_stratum | (time[1:] != time[:-1]) | (event[1:] != event[:-1]))
+    # Each row is in pairs as the one who died first, and as the one who outlived an earlier death.
+    later_lower, later_tied, later = weight * _weight_by_rank(rank, np.ones(rows), tie_end, stratum_end)
+    earlier_lower, earlier_tied, earlier = _weight_by_rank(rank, weight, stratum_start, tie_start)
+
+    pairs, concordant, tied = float(later.sum()), float(later_lower.sum()), float(later_tied.sum())
+    if pairs == 0:
+        return Concordance.missing(rows)
+    value = (concordant + tied / 2) / pairs
+    credit = later_lower + later_tied / 2 + earlier - earlier_lower - earlier_tied / 2
+    influence = np.empty(rows)
+    influence[order] = (credit - value * (later + earlier)) / pairs
+    return Concordance(value, influence, concordant, pairs - concordant - tied, tied)
+
+
+def _runs(breaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, where its run of rows starts and ends, given the places at which a new run begins."""
+    edges = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(breaks) + 1]])
+    lengths = np.diff(edges)
+    return np.repeat(edges[:-1], lengths), np.repeat(edges[1:], lengths)
+
+
+def _weight_by_rank(rank: np.ndarray, weight: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """For each row, the weight in rows start:end with a lower rank than its own, an equal rank, and any rank.
+
+    This walks a wavelet matrix. Each pass moves the rows whose next bit of rank is 0 to the front, in order, and
+    narrows every range to the rows that share the asking row's bits so far.
+    """
+    rows = len(rank)
+    running, zeros = np.zeros(rows + 1), np.zeros(rows + 1, dtype=np.intp)
+    np.cumsum(weight, out=running[1:])
+    total = running[end] - running[start]
+    lower, moved, places = np.zeros(rows), rank, np.arange(rows + 1)
+    for bit in reversed(range(int(rank.max()).bit_length())):
+        is_zero, own_bit = moved & (1 << bit) == 0, (rank >> bit) & 1
+        np.cumsum(is_zero, out=zeros[1:])
+        np.cumsum(weight * is_zero, out=running[1:])
+        lower += own_bit * (running[end] - running[start])
+        destination, half = np.concatenate([zeros, zeros[-1] + places - zeros]), own_bit * (rows + 1)
+        start, end = destination[start + half], destination[end + half]
+        order = np.argsort(~is_zero, kind="stable")
+        moved, weight = moved[order], weight[order]
+    np.cumsum(weight, out=running[1:])
+    return np.stack([lower, running[end] - running[start], total])

@@ -1,0 +1,134 @@
+"""The baseline table: how groups of patients differ at the start, with tests and standardised differences."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort
+
+_MOST_CODES = 5  # whole numbers with no more values than this are grades or flags
+_MOST_LEVELS = 12
+_SCHEMA = {
+    "variable": pl.String,
+    "level": pl.String,
+    "group": pl.String,
+    "known": pl.Int64,
+    "missing": pl.Int64,
+    "summary": pl.String,
+    "standardised_difference": pl.Float64,
+    "p_value": pl.Float64,
+    "test": pl.String,
+}
+
+
+def standardised_difference(values: np.ndarray, group: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The mean where `group` is true less the mean elsewhere, in pooled standard deviations; NaNs are left out.
+
+    A 0/1 variable has variance p(1 - p). Weights move the means only, so that figures before and after weighting
+    share one scale. Groups that differ without varying give an infinite difference.
+    """
+    values, group = np.asarray(values, dtype=float), np.asarray(group, dtype=bool)
+    weights = np.ones(len(values)) if weights is None else weights
+    known = ~np.isnan(values)
+    sides = [known & group, known & ~group]
+    if not all(weights[side].sum() > 0 for side in sides):
+        return math.nan
+    binary = np.isin(values[known], (0, 1)).all()
+    gap = float(np.subtract(*(np.average(values[side], weights=weights[side]) for side in sides)))
+    if np.ptp(values[known]) == 0:
+        return 0.0
+    spread = math.sqrt(sum(values[side].var(ddof=int(not binary and side.sum() > 1)) for side in sides) / 2)
+    return gap / spread if spread else math.copysign(math.inf, gap)
+
+
+def baseline_rows(cohort: Cohort) -> pl.DataFrame:
+    """One row per patient: the features' columns in slice 1, empty for a patient who was not seen in it."""
+    rows = pl.Series(cohort.slice_rows[0]).replace(-1, None)
+    return cohort.visits.select(pl.col(name).gather(rows) for name in cohort.feature_inputs if name in cohort.visits)
+
+
+def baseline_table(groups: Mapping[str, pl.DataFrame], columns: Sequence[str] | None = None) -> pl.DataFrame:
+    """A row per variable, level and group, given one row per patient. Each group is compared with the first.
+
+    A number has no `level`, and is summarised by its median and quartiles; a category by count and share.
+    """
+    first = next(iter(groups.values()))
+    rows: list[dict[str, Any]] = []
+    for name in first.columns if columns is None else columns:
+        values = {label: frame[name] for label, frame in groups.items() if name in frame.columns}
+        known = {label: (v.fill_nan(None) if v.dtype.is_float() else v).drop_nulls() for label, v in values.items()}
+        pooled = pl.concat([v.to_frame() for v in known.values()], how="vertical_relaxed").to_series()
+        is_number = pooled.dtype.is_numeric() and (pooled.n_unique() > _MOST_CODES or (pooled % 1 != 0).any())
+        for row in _numbers(known) if is_number else _categories(known, pooled):
+            count = len(known[row["group"]])
+            rows.append(row | {"variable": name, "known": count, "missing": len(values[row["group"]]) - count})
+    return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
+
+
+def _numbers(known: Mapping[str, pl.Series]) -> Iterator[dict[str, Any]]:
+    reference = next(iter(known.values())).to_numpy()
+    for place, (label, series) in enumerate(known.items()):
+        values = series.to_numpy()
+        row: dict[str, Any] = {"group": label}
+        if len(values):
+            row["summary"] = "{} ({} to {})".format(*map(_rounded, np.quantile(values, (0.5, 0.25, 0.75))))
+        if place and len(values) and len(reference):
+            from scipy.stats import mannwhitneyu
+
+            p_value = float(mannwhitneyu(values, reference).pvalue)
+            row |= {"standardised_difference": _against(values, reference), "p_value": p_value, "test": "Mann-Whitney"}
+        yield row
+
+
+def _categories(known: Mapping[str, pl.Series], pooled: pl.Series) -> Iterator[dict[str, Any]]:
+    common = pooled.rename("level").value_counts().sort("count", "level", descending=[True, False])
+    if common.height > _MOST_LEVELS:  # free text: a value that few patients have could name them
+        common = common.filter(pl.col("count") >= 5).head(_MOST_LEVELS)
+    levels = common["level"].sort().to_list()
+    names = [_rounded(level) if isinstance(level, float) else str(level) for level in levels]
+    codes = {
+        label: series.cast(pooled.dtype).replace_strict(levels, range(len(levels)), default=len(levels)).to_numpy()
+        for label, series in known.items()
+        if len(series)
+    }
+    if common["count"].sum() < len(pooled):
+        names.append("(other)")
+    first = next(iter(known))
+    compared = [label for label in codes if label != first and first in codes]
+    tests = {label: _test_of_counts(codes[label], codes[first], len(names)) for label in compared}
+    for code, level in enumerate(names or [""]):
+        for label in known:
+            row: dict[str, Any] = {"group": label, "level": level or None}
+            if label in codes:
+                row["summary"] = f"{(codes[label] == code).sum():,} ({(codes[label] == code).mean():.1%})"
+            if label in compared:
+                row |= {"standardised_difference": _against(codes[label] == code, codes[first] == code), **tests[label]}
+            yield row
+
+
+def _test_of_counts(codes: np.ndarray, reference: np.ndarray, levels: int) -> dict[str, Any]:
+    from scipy import stats
+
+    table = np.array([np.bincount(side, minlength=levels) for side in (codes, reference)])
+    table = table[:, table.any(axis=0)]
+    if table.shape[1] < 2:
+        return {}
+    pearson = stats.chi2_contingency(table, correction=False)
+    if pearson.expected_freq.min() >= 5:
+        return {"p_value": float(pearson.pvalue), "test": "chi-square"}
+    if table.shape[1] == 2:
+        return {"p_value": float(stats.fisher_exact(table).pvalue), "test": "Fisher"}
+    method = stats.MonteCarloMethod(rng=np.random.default_rng(0))
+    return {"p_value": stats.fisher_exact(table, method=method).pvalue.item(), "test": "Fisher, simulated"}
+
+
+def _against(values: np.ndarray, reference: np.ndarray) -> float:
+    both = np.concatenate([values, reference])
+    return standardised_difference(both, np.arange(len(both)) < len(values))
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

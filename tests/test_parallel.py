@@ -1,0 +1,83 @@
+import os
+import subprocess
+import sys
+import time
+import warnings
+
+import pytest
+
+from survpath.errors import DataError, SurvpathWarning
+from survpath.parallel import run_jobs
+
+# No __main__ guard. Jobs dawdle until a worker has joined in, which leaves a mark.
+SCRIPT = """
+import os, pathlib, sys, time, warnings
+from functools import partial
+import numpy as np
+from threadpoolctl import threadpool_info
+from survpath.parallel import run_jobs
+
+print("started")
+parent, mark = os.getpid(), pathlib.Path("worker-seen")
+
+def job(rows, seed):
+    if os.getpid() != parent:
+        mark.touch()
+        warnings.warn("from a worker")
+        assert not os.listdir(os.environ["TMPDIR"])
+        if sys.argv[1:] == ["crash"]:
+            os._exit(1)
+    elif not mark.exists():
+        time.sleep(0.1)
+    assert {pool["num_threads"] for pool in threadpool_info()} <= {1}
+    return np.random.default_rng(seed).choice(rows)
+
+rows = np.arange(1e6)
+assert run_jobs(partial(job, rows), range(300)) == [np.random.default_rng(seed).choice(rows) for seed in range(300)]
+assert mark.exists()
+"""
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+@pytest.mark.parametrize("worker", ["lives", "crash"])
+def test_an_unguarded_script_gets_the_single_process_result_from_workers(tmp_path, worker):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "temp").mkdir()
+    env = os.environ | {"TMPDIR": str(tmp_path / "temp"), "JOBLIB_TEMP_FOLDER": str(tmp_path / "temp")}
+    done = subprocess.run([sys.executable, "script.py", worker], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr
+    assert done.stderr.count("UserWarning: from a worker") == (worker == "lives")
+
+
+def test_tiny_work_stays_in_this_process_and_is_quiet(capsys):
+    assert run_jobs(lambda n: (n * n, os.getpid()), range(4), label="Squares") == [
+        (n * n, os.getpid()) for n in range(4)
+    ]
+    assert run_jobs(abs, []) == []
+    assert capsys.readouterr() == ("", "")
+
+
+def test_long_work_shows_progress_on_standard_error(capsys, monkeypatch):
+    monkeypatch.setattr("survpath.parallel._SECONDS_BEFORE_BAR", 0)
+    run_jobs(time.sleep, [0.01] * 3, label="Naps")
+    out, err = capsys.readouterr()
+    assert not out
+    assert "Naps: 3/3" in err
+
+
+def test_jobs_may_start_jobs():
+    assert run_jobs(lambda n: sum(run_jobs(abs, range(n))), [3, 4]) == [3, 6]
+
+
+def test_errors_keep_their_kind():
+    def fail(n):
+        raise DataError(f"job {n}")
+
+    with pytest.raises(DataError, match="job 0"):
+        run_jobs(fail, range(3))
+
+
+def test_a_warning_of_every_job_is_given_once():
+    with pytest.warns(SurvpathWarning) as caught:
+        run_jobs(lambda _: warnings.warn("doubtful", SurvpathWarning, stacklevel=1), range(3))
+    assert [str(warning.message) for warning in caught] == ["doubtful"]
