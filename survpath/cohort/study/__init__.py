@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from survpath.cohort.study.data import Data
+from msgspec.structs import replace
+
+from survpath.cohort.study.data import Data, OtherTable
 from survpath.cohort.study.effects import Effects
 from survpath.cohort.study.maps import KeyNodeSettings, MapSettings, Slices
 from survpath.cohort.study.network import Network
@@ -12,6 +14,7 @@ from survpath.cohort.study.staging import Staging
 
 class Study(Section, frozen=True):
     data: Data
+    tables: dict[str, OtherTable] = {}
     rename: dict[str, str] = {}
     derived: dict[str, str] = {}
     features: dict[str, Literal["auto"] | list[str]] = {}
@@ -24,3 +27,13 @@ class Study(Section, frozen=True):
     staging: Staging = Staging()
     effects: Effects = Effects()
     network: Network = Network()
+
+    def for_saving(self) -> "Study":
+        """The study as a model file holds it: without file names, queries, or a list of patients to include."""
+        from survpath.cohort.study.names import Names
+
+        names, include = Names(self), self.data.include
+        ids = names.header_keys([self.data.patient] if self.data.patient else [])
+        private = include and ids & names.header_keys(names.read_by(include))
+        tables = {name: replace(table, file=None, query=None) for name, table in self.tables.items()}
+        return replace(self, data=replace(self.data, query=None, include=None if private else include), tables=tables)

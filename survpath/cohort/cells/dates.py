@@ -1,0 +1,105 @@
+"""Times as people write them: dates in any spelling, Excel's serial days, or numbers in the study's unit."""
+
+import calendar
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cells.words import distinct, fold, translate
+
+EPOCH = date(1970, 1, 1)
+ORDERS = ("dmy", "mdy", "ymd")
+_EXCEL_EPOCH = (date(1899, 12, 30) - EPOCH).days
+_SERIALS = (7000, 80_000)  # 1919 to 2119
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+_CLOCK = re.compile(r"([ t:,]|, | at )\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?$")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[,.]? ")
+_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?: of)?([ ,./年月日-]*)", re.ASCII)
+
+
+def readings(text: str) -> dict[str, int]:
+    """For each order of day, month and year in which the text is a date, its days since 1970."""
+    text = _CLOCK.sub("", _WEEKDAY.sub("", fold(text)))
+    parts = [part for part, _ in _PARTS.findall(text)]
+    if len(parts) != 3 or _PARTS.sub("", text):
+        return {}
+    year_first, named = len(parts[0]) == 4 and parts[0].isdigit(), [part in _MONTH_NUMBERS for part in parts]
+    fixed = "ymd" if year_first else "mdy" if named[0] else "dmy" if named[1] else None
+    found = {}
+    for order in ORDERS:
+        day, month, year = (parts[(fixed or order).index(letter)] for letter in "dmy")
+        number = _MONTH_NUMBERS.get(month) or (int(month) if month.isdigit() else 0)
+        if day.isdigit() and year.isdigit() and len(year) in (2, 4) and len(day) <= 2 and 1 <= number <= 12:
+            full = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
+            if full >= 1000 and 1 <= int(day) <= calendar.monthrange(full, number)[1]:
+                found[order] = (date(full, number, int(day)) - EPOCH).days
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class DateCells:
+    """The dates in a text column; `others` are the distinct cells that Polars took for neither a date nor a number."""
+
+    cells: pl.Series
+    iso: pl.Series
+    others: dict[str, dict[str, int]]
+
+    @classmethod
+    def of(cls, cells: pl.Series, numbers: pl.Series, missing: Collection[str]) -> "DateCells":
+        iso = cells.str.extract(r"^([12]\d{3}-\d\d-\d\d)(?:[ T]\d\d:\d\d[\d:.Z+-]*)?$").str.to_date(
+            "%Y-%m-%d", strict=False
+        )
+        rest = (
+            [] if iso.null_count() == cells.null_count() else distinct(cells.filter(iso.is_null() & numbers.is_null()))
+        )
+        return cls(cells, iso, {text: readings(text) for text in rest if fold(text) not in missing})
+
+    def any(self) -> bool:
+        return self.iso.count() > 0 or any(self.others.values())
+
+    @cached_property
+    def orders(self) -> set[str]:
+        """The orders that fit the most cells. A year-first reading that runs into the future fits none."""
+        today = (date.today() - EPOCH).days
+        fits = {
+            order: sum(order in found and (order != "ymd" or found[order] <= max(today, found.get("dmy", 0), found.get("mdy", 0)) or len(found) == 1) for found in self.others.values())
+            for order in ORDERS
+        }  # fmt: skip
+        return {order for order, count in fits.items() if count == max(fits.values())}
+
+    def parse(self, orders: Collection[str]) -> tuple[np.ndarray, dict[str, str]]:
+        """Days since 1970, and why each cell that is a date in some order cannot be read."""
+        days, unreadable = {}, {}
+        for text, found in self.others.items():
+            options = sorted({day for order, day in found.items() if order in orders})
+            if len(options) == 1:
+                days[text] = options[0]
+            elif options:
+                dates = " or ".join(f"{date.fromordinal(EPOCH.toordinal() + day):%d %B %Y}" for day in options)
+                unreadable[text] = f'could be {dates}. Write year-month-day, or set data.date_order to "dmy" or "mdy"'
+            elif found:
+                unreadable[text] = (
+                    f"is no date in the order of the other dates ({'/'.join(sorted(orders))}). Correct it"
+                )
+        numbers = self.iso.to_physical().cast(pl.Float64)
+        return (translate(self.cells, days, pl.Float64).fill_null(numbers) if days else numbers).to_numpy(), unreadable
+
+
+def date_orders(column: DateCells, table: Iterable[DateCells]) -> set[str]:
+    """What the column's own cells prove, narrowed by the table's other dates where they agree."""
+    return column.orders.intersection(*(other.orders for other in table)) or column.orders
+
+
+def serial_days(numbers: np.ndarray) -> np.ndarray:
+    """Excel's serial days and dates such as 20200201 as days since 1970; NaN for other numbers."""
+    days = np.where((numbers >= _SERIALS[0]) & (numbers < _SERIALS[1]), np.floor(numbers) + _EXCEL_EPOCH, np.nan)
+    if (packed := (numbers >= 18000101) & (numbers <= 22001231)).any():
+        dates = pl.Series(numbers[packed]).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+        days[packed] = dates.to_physical().to_numpy()
+    return days

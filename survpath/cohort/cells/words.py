@@ -1,0 +1,53 @@
+"""How text is compared, and which words mean yes, no or nothing."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+# "None" is left out, since it is as often a finding (no ascites) as a blank.
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", ".", "?", "-", "--", "–", "—"}
+    | {"missing", "unknown", "not done", "not available", "not recorded"}
+)
+YES_NO = {
+    **dict.fromkeys(["yes", "y", "true", "t", "ja", "oui", "wahr", "vrai", "是"], 1.0),
+    **dict.fromkeys(["no", "n", "false", "f", "nein", "non", "falsch", "faux", "否"], 0.0),
+}
+_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\u00ad]")
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces or invisible marks, and with accents written one way."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).split())
+
+
+def fold(text: str) -> str:
+    """The form in which two texts are compared."""
+    return tidy(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+
+
+def name_key(name: str) -> str:
+    """The form in which column names are compared: R, SPSS and Stata each swap spaces, dots and underscores."""
+    return re.sub(r"[ ._]+", "_", fold(name))
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells of any type as they would be typed: 7.0 is '7'."""
+    if cells.dtype.is_float() or cells.dtype.is_decimal():
+        numbers = cells.cast(pl.Float64).fill_nan(None)
+        whole = numbers.cast(pl.Int64, strict=False)
+        return whole.cast(pl.String).zip_with((whole == numbers).fill_null(False), numbers.cast(pl.String))
+    return cells.cast(pl.String)
+
+
+def distinct(cells: pl.Series) -> list[str]:
+    return cells.drop_nulls().unique().to_list()
+
+
+def translate(cells: pl.Series, meanings: dict, dtype: type[pl.DataType]) -> pl.Series:
+    """Each cell's meaning, or null. Working out each distinct text once is what makes parsing quick."""
+    if len(cells) < 200 or not meanings:  # for one patient, a query costs more than the work
+        return pl.Series(cells.name, [meanings.get(cell) for cell in cells.to_list()], dtype)
+    new = pl.Series(list(meanings.values()), dtype=dtype)
+    return cells.replace_strict(pl.Series(list(meanings), dtype=pl.String), new, default=None, return_dtype=dtype)

@@ -1,0 +1,38 @@
+"""What an expression says about its columns: `afp > 400` declares a number, and `sex = 'f'` a text."""
+
+from survpath.cohort.expressions.operations import COMPARISONS, ON_DATES, ON_NUMBERS, ON_TEXT
+from survpath.cohort.expressions.syntax import Node, parse
+from survpath.cohort.expressions.values import text_number
+
+
+def kinds_in(sql: str, *, condition: bool) -> list[tuple[str, str]]:
+    """Pairs of a column and the kind that it is used as: "number", "text" or "date"."""
+    root = Node("not", (parse(sql),)) if condition else parse(sql)
+    return [
+        (argument.value, kind)
+        for node in root.walk()
+        if (kind := _wanted(node))
+        for argument in node.arguments
+        if argument.operation == "column"
+    ]
+
+
+def _wanted(node: Node) -> str | None:
+    if node.operation in COMPARISONS:
+        given = {_given(argument) for argument in node.arguments}
+        ordered = node.operation in ("<", ">", "<=", ">=", "between") and all(
+            a.operation == "column" for a in node.arguments
+        )
+        return next((kind for kind in ("date", "text", "number") if kind in given), "number" if ordered else None)
+    tables = {"number": ON_NUMBERS, "text": ON_TEXT, "date": ON_DATES}
+    return next((kind for kind, table in tables.items() if node.operation in table), None)
+
+
+def _given(node: Node) -> str | None:
+    if node.operation != "constant":
+        return "date" if node.operation == "as date" else "number" if node.operation in ON_NUMBERS else None
+    if not isinstance(node.value, str):
+        return None if node.value is None else "number"
+    if len(node.value) == 10 and node.value[4] == node.value[7] == "-" and node.value[:4].isdigit():
+        return "date"
+    return "text" if text_number(node.value) is None else None  # '1' and 'yes' suit either

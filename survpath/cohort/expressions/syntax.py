@@ -1,0 +1,135 @@
+"""SQL text to a small tree. DuckDB parses it but never runs it, and whatever is not listed here is refused."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from survpath.cohort.database import query
+from survpath.cohort.expressions.operations import OPERATIONS
+from survpath.errors import StudyError, suggest
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 100
+
+_OPERATORS = {
+    "COMPARE_EQUAL": "=",
+    "COMPARE_NOTEQUAL": "<>",
+    "COMPARE_LESSTHAN": "<",
+    "COMPARE_GREATERTHAN": ">",
+    "COMPARE_LESSTHANOREQUALTO": "<=",
+    "COMPARE_GREATERTHANOREQUALTO": ">=",
+    "COMPARE_DISTINCT_FROM": "is distinct from",
+    "COMPARE_NOT_DISTINCT_FROM": "is not distinct from",
+    "COMPARE_BETWEEN": "between",
+    "COMPARE_IN": "in",
+    "COMPARE_NOT_IN": "not in",
+    "CONJUNCTION_AND": "and",
+    "CONJUNCTION_OR": "or",
+    "OPERATOR_NOT": "not",
+    "OPERATOR_IS_NULL": "is null",
+    "OPERATOR_IS_NOT_NULL": "is not null",
+    "OPERATOR_COALESCE": "coalesce",
+}
+_CASTS = {
+    **dict.fromkeys(["DOUBLE", "FLOAT", "REAL", "DECIMAL", "NUMERIC"], "as number"),
+    **dict.fromkeys(["INTEGER", "INT", "BIGINT", "SMALLINT", "TINYINT"], "as integer"),
+    **dict.fromkeys(["VARCHAR", "TEXT", "STRING"], "as text"),
+    **dict.fromkeys(["BOOLEAN", "BOOL"], "as boolean"),
+    "DATE": "as date",
+}
+_CLAUSES = ("modifiers", "where_clause", "group_expressions", "group_sets", "having", "sample", "qualify")
+_ONE_ROW = "it can only compute on one row: no statements, subqueries, windows or aggregates"
+
+
+class Node(NamedTuple):
+    operation: str  # "column", "constant" or a key of OPERATIONS
+    arguments: tuple["Node", ...] = ()
+    value: Any = None  # the column's name, or the constant
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for argument in self.arguments:
+            yield from argument.walk()
+
+
+@lru_cache(maxsize=8192)
+def parse(sql: str) -> Node:
+    if len(sql) > MAX_LENGTH:
+        raise refusal(sql, f"it has {len(sql):,} characters, and the limit is {MAX_LENGTH:,}. Split it under [derived]")
+    if sql.count("(") > MAX_DEPTH and _nesting(sql) > MAX_DEPTH:
+        raise refusal(sql, f"it is nested more than {MAX_DEPTH} deep")
+    text = sql.translate(str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "≥": ">=", "≤": "<=", "≠": "<>"}))
+    try:
+        answer = query("SELECT json_serialize_sql($sql::VARCHAR)::VARCHAR", {"sql": f"SELECT {text}"}).item()
+        return _node(_only_expression(json.loads(answer)), 0)
+    except RecursionError:
+        raise refusal(sql, f"it is nested more than {MAX_DEPTH} deep") from None
+    except ValueError as error:
+        raise refusal(sql, str(error)) from None
+
+
+def refusal(sql: str, reason: str) -> StudyError:
+    return StudyError(f"`{sql if len(sql) <= 120 else sql[:117] + '...'}` cannot be used: {reason.rstrip('.')}.")
+
+
+def _nesting(sql: str) -> int:
+    depth = deepest = 0
+    for character in sql:
+        depth += (character == "(") - (character == ")")
+        deepest = max(deepest, depth)
+    return deepest
+
+
+def _only_expression(answer: dict) -> dict:
+    if answer["error"]:
+        message = answer["error_message"].splitlines()[0]
+        raise ValueError(_ONE_ROW if "Only SELECT" in message else f"it is not an SQL expression ({message})")
+    select = answer["statements"][0]["node"]
+    if (
+        len(answer["statements"]) > 1
+        or select["type"] != "SELECT_NODE"
+        or select["from_table"]["type"] != "EMPTY"
+        or select["cte_map"]["map"]
+        or any(select.get(clause) for clause in _CLAUSES)
+    ):
+        raise ValueError(_ONE_ROW)
+    if len(select["select_list"]) > 1:
+        raise ValueError("a comma splits it in two. Write decimals with a point, and join conditions with AND or OR")
+    if alias := select["select_list"][0]["alias"]:
+        raise ValueError(f"'{alias}' is left over. Put a column name with spaces in double quotes")
+    return select["select_list"][0]
+
+
+def _node(tree: dict, depth: int) -> Node:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    match tree["class"]:
+        case "COLUMN_REF":
+            return Node("column", value=".".join(tree["column_names"]))  # so alk.phos needs no quotes
+        case "CONSTANT":
+            return Node("constant", value=_constant(**tree["literal"]))
+        case "COMPARISON" | "BETWEEN" | "CONJUNCTION" | "OPERATOR" if tree["type"] in _OPERATORS:
+            sides = [tree[key] for key in ("left", "right", "input", "lower", "upper") if key in tree]
+            name, parts = _OPERATORS[tree["type"]], tree.get("children", sides)
+        case "CASE":
+            branches = [check[key] for check in tree["case_checks"] for key in ("when_expr", "then_expr")]
+            name, parts = "case", [*branches, tree["else_expr"]]
+        case "CAST" if tree["type_expr"].get("type_name", "").upper() in _CASTS and not tree["type_expr"]["children"]:
+            name, parts = _CASTS[tree["type_expr"]["type_name"].upper()], [tree["child"]]
+        case "FUNCTION" if not (tree["filter"] or tree["distinct"] or tree["order_bys"]["orders"]):
+            name, parts = tree["function_name"].lower(), [argument["expression"] for argument in tree["arguments"]]
+        case _:
+            raise ValueError(f"{_ONE_ROW}, and no types but numbers, text, dates and true or false")
+    if name not in OPERATIONS:
+        functions = sorted(key for key in OPERATIONS if key.isidentifier())
+        raise ValueError(f"{name}() is not among the functions that compute on one row. {suggest(name, functions)}")
+    return Node(name, tuple(_node(part, depth + 1) for part in parts))
+
+
+def _constant(kind: str, text: str) -> object:
+    if kind in ("INTEGER", "NUMERIC"):
+        return float(text)
+    if kind not in ("STRING", "BOOLEAN", "NULL_LITERAL"):
+        raise ValueError(f"'{text}' is not a number, a text, true, false or NULL")
+    return {"STRING": text, "BOOLEAN": text.lower() == "true", "NULL_LITERAL": None}[kind]

@@ -1,0 +1,81 @@
+"""What reading found doubtful. `read` stops at the first refusal; `check` goes on and lists them all."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from survpath.cohort.cohort import FlowStep
+from survpath.errors import DataError, SurvpathWarning
+
+REFUSED, DOUBTFUL, NOTED = "refused", "doubtful", "noted"
+PLACE = ("_patient", "_table", "_row")
+LISTING = {"severity": pl.String, "check": pl.String, "patient": pl.String, "file": pl.String, "row": pl.Int64,
+           "column": pl.String, "detail": pl.String}  # fmt: skip
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class Findings:
+    """Rows are given as frames with the `PLACE` columns: numbers into `patients` and `files`, and the row's own."""
+
+    files: list[str]
+    stop_at_refusal: bool = True
+    patients: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    found: list[pl.DataFrame] = field(default_factory=list)
+    steps: dict[str, tuple[int, int]] = field(default_factory=dict)
+    conventions: dict[str, None] = field(default_factory=dict)  # how cells were read, in order of discovery
+
+    def add(
+        self, severity: str, check: str, rows: pl.DataFrame, detail: pl.Series | str = "", column: str = ""
+    ) -> None:
+        """`check` names the kind of doubt and what was done about it, and never holds a patient's data."""
+        if rows.is_empty() or (severity == NOTED and self.stop_at_refusal):
+            return
+        listing = rows.select(
+            severity=pl.lit(severity),
+            check=pl.lit(check),
+            patient=self.patients.gather(rows["_patient"]),
+            file=pl.Series(self.files).gather(rows["_table"]),
+            row=pl.col("_row").cast(pl.Int64),
+            column=pl.lit(column or None, pl.String),
+            detail=pl.lit(detail or None, pl.String) if isinstance(detail, str) else detail,
+        )
+        if severity == REFUSED and self.stop_at_refusal:
+            raise DataError(refusal_message(listing))
+        self.found.append(listing)
+
+    def count(self, step: str, patients: int, rows: int) -> None:
+        """Add to a line of the patient flow."""
+        before = self.steps.get(step, (0, 0))
+        self.steps[step] = (before[0] + int(patients), before[1] + int(rows))
+
+    def flow(self) -> list[FlowStep]:
+        return [FlowStep(step, *counts) for step, counts in self.steps.items() if any(counts)]
+
+    def listing(self) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=LISTING), *self.found])
+
+    def warn(self) -> None:
+        """One warning for each kind of doubt. Warnings end up in logs, so they name no patient."""
+        if self.found:
+            for _, check, rows, patients in tally(self.listing()).iter_rows():
+                message = f"{self.files[0]}: {check} ({counted(rows, 'row')} of {counted(patients, 'patient')})."
+                warnings.warn(f"{message} `survpath check` lists them.", SurvpathWarning, stacklevel=4)
+
+
+def tally(listing: pl.DataFrame) -> pl.DataFrame:
+    return listing.group_by("severity", "check", maintain_order=True).agg(
+        rows=pl.struct("file", "row").n_unique(), patients=pl.col("patient").drop_nulls().n_unique()
+    )
+
+
+def refusal_message(listing: pl.DataFrame) -> str:
+    first = listing.sort("file", "row").row(0, named=True)
+    place = f"{first['file']}, row {first['row']}" + (f", column '{first['column']}'" if first["column"] else "")
+    patient = f" (patient {first['patient']})" if first["patient"] else ""
+    others = f" {counted(listing.height - 1, 'more row')} like it." if listing.height > 1 else ""
+    return f"{place}{patient}: {first['detail']}.{others}"

@@ -1,0 +1,86 @@
+"""Whether each value column holds numbers or text, and which levels a text has."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from survpath.cohort.cells.words import fold, name_key, translate
+from survpath.cohort.cohort import Column
+from survpath.cohort.expressions.kinds import kinds_in
+from survpath.cohort.findings import REFUSED, Findings, counted
+from survpath.cohort.rows import Rows
+from survpath.cohort.study.names import Names
+from survpath.errors import DataError
+
+MAX_LEVELS = 100
+
+
+def declared_kinds(names: Names, saved: Mapping[str, Column]) -> dict[str, str]:
+    """ "number", "text" or "date" for each column that the study's use of it, or a saved model, settles."""
+    study = names.study
+    conditions = [*names.rules, *study.treatments.values(), *filter(None, [study.data.include])]
+    uses = [use for sql in conditions for use in kinds_in(sql, condition=True)]
+    uses += [use for sql in study.derived.values() for use in kinds_in(sql, condition=False)]
+    kinds = {names.spell(study.data.patient): "text"} if study.data.patient else {}
+    for wanted in ("number", "text"):
+        kinds |= {names.spell(name): kind for name, kind in uses if kind == wanted}
+    kinds |= {names.spell(name): "text" for name in study.data.text}
+    kinds |= {name: column.kind for name, column in saved.items()}
+    return kinds | {names.spell(name): kind for name, kind in uses if kind == "date"}
+
+
+def _too_many(levels: int, patients: int) -> bool:
+    return levels > MAX_LEVELS or levels > max(12, patients / 2)
+
+
+def refuse_free_text(rows: Rows, names: Names, kinds: Mapping[str, str], findings: Findings) -> None:
+    """Levels are saved in the model, so a column of names, IDs or notes must not become a feature."""
+    for name, rules in names.study.features.items():
+        column = names.spell(name)
+        if rules == "auto" and kinds.get(column, "number") != "number" and column in rows.frame:
+            filled = rows.frame.drop_nulls(column)
+            cells = filled[column].str.to_lowercase()
+            if _too_many(levels := cells.n_unique(), rows.patients):
+                rarest = filled.filter(cells == cells.value_counts().sort("count", column).item(0, 0)).head(1)
+                detail = (
+                    f"'{rarest[column].item()[:60]}' is one of {counted(levels, 'different text')}, too many for a "
+                    "feature. Correct it if these are numbers; otherwise group them under [derived], or list rules"
+                )
+                findings.add(REFUSED, "Text features with too many levels", rarest, detail, names.header(column))
+
+
+def settle_levels(
+    visits: pl.DataFrame, names: Names, wanted: list[str], kinds: Mapping[str, str], saved: Mapping[str, Column] | None
+) -> tuple[pl.DataFrame, dict[str, Column]]:
+    """Give each text one spelling: the model's, or else the commonest."""
+    columns = {}
+    automatic = {name_key(name) for name, rules in names.study.features.items() if rules == "auto"}
+    for name in dict.fromkeys([*wanted, *names.inputs(wanted), *names.derived_for(wanted)]):
+        inputs = names.inputs([name]) if name in names.reads else []
+        if saved and name in saved:
+            columns[name] = saved[name]
+            if saved[name].kind == "text" and inputs:
+                spellings = {fold(level): level for level in saved[name].levels}
+                texts = visits[name].cast(pl.String)
+                found = {text: spellings.get(fold(text), text) for text in texts.drop_nulls().unique()}
+                visits = visits.with_columns(translate(texts, found, pl.String))
+        elif visits[name].dtype != pl.String:
+            columns[name] = Column("number", inputs=inputs)
+        else:
+            counts = (
+                visits[name].drop_nulls().alias("text").value_counts().sort("count", "text", descending=[True, False])
+            )
+            spellings = {}
+            found = {text: spellings.setdefault(fold(text), text) for text in counts["text"]}
+            if len(spellings) < len(found):
+                visits = visits.with_columns(translate(visits[name], found, pl.String))
+            private = kinds.get(name) == "date" or _too_many(len(spellings), visits["_patient"].n_unique())
+            if private and name_key(name) in automatic and inputs:
+                raise DataError(
+                    f"features.{name} has {len(spellings):,} different texts, too many for a feature. Group them."
+                )
+            levels = (
+                [] if private and name_key(name) not in automatic else [spellings[key] for key in sorted(spellings)]
+            )
+            columns[name] = Column("text", levels, inputs)
+    return visits, columns

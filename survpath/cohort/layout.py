@@ -1,0 +1,140 @@
+"""Which table holds which of the study's columns."""
+
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from survpath.cohort.cells.words import as_text, distinct, name_key
+from survpath.cohort.sources.opening import MAIN, sources_of
+from survpath.cohort.sources.table import Table
+from survpath.cohort.study.data import Source
+from survpath.cohort.study.names import Names
+from survpath.errors import DataError, SurvpathWarning, suggest
+
+
+@dataclass(eq=False)
+class Part:
+    """One table's share of a cohort."""
+
+    table: Table
+    source: Source
+    names: Names
+    roles: dict[str, str] = field(default_factory=dict)  # "patient", "time", "zero", "event", ...: the column's name
+    values: list[str] = field(default_factory=list)
+    holds_visits: bool = False
+
+    @property
+    def timed(self) -> bool:
+        return "time" in self.roles
+
+    def cells(self, name: str) -> pl.Expr | None:
+        """A column of the file, or a name among its name-value rows. A short name will do for a header."""
+        for header in dict.fromkeys([self.names.header(name), name]):
+            if position := self.table.find(header):
+                return pl.col(position)
+            if spellings := self.listed_names.get(name_key(header)):
+                named, value = (self.column(key) for key in ("name", "value"))
+                return pl.when(named.cast(pl.String).is_in(spellings)).then(value)
+        return None
+
+    def has(self, name: str) -> bool:
+        return all(self.cells(column) is not None for column in self.names.inputs([self.names.spell(name)]))
+
+    def column(self, key: str) -> pl.Expr:
+        """The column that a key of this table's layout names."""
+        name = getattr(self.source, key)
+        if position := self.table.find(self.names.header(name)) or self.table.find(name):
+            return pl.col(position)
+        raise absent([self], name, f"the study's {key} column")
+
+    @cached_property
+    def listed_names(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        if self.source.name:
+            found = self.table.collect(self.table.scan().select(self.column("name").unique())).to_series()
+            for text, name in zip(found.cast(pl.String), as_text(found), strict=True):
+                spellings.setdefault(name_key(name or ""), []).append(text)
+        return spellings
+
+    def known_names(self) -> list[str]:
+        listed = distinct(pl.Series([texts[0] for texts in self.listed_names.values()], dtype=pl.String))
+        return [*self.table.headers, *sorted(listed)]
+
+
+def absent(parts: list[Part], name: str, purpose: str, remedy: str = "") -> DataError:
+    header = parts[0].names.header(name)
+    known = [name for part in parts for name in part.known_names() if name.strip()]
+    files = " and ".join(dict.fromkeys(part.table.name for part in parts))
+    return DataError(f"{files}: there is no column '{header}' ({purpose}). {suggest(header, known)}{remedy}")
+
+
+def lay_out(tables: dict[str, Table], names: Names, *, outcomes: bool) -> list[Part]:
+    """Find each table's ID and time, and the one table that holds the outcome."""
+    data, sources = names.study.data, sources_of(names.study)
+    if len(tables) == 1 < len(sources):
+        sources[MAIN] = _standing_alone(Part(tables[MAIN], data, names), list(sources.values()))
+    parts = [Part(table, sources[key], names) for key, table in tables.items()]
+    for part in parts:
+        for key in ("patient", "time"):
+            name = getattr(part.source, key)
+            nameless = key == "patient" and not outcomes and (part.table.format == "records" or not part.source.time)
+            if name and not (nameless and len(parts) == 1 and not part.has(name)):
+                part.column(key)
+                part.roles[key] = name
+    roles = data.outcome_columns() if outcomes else {}
+    if isinstance(data.zero, str) and (outcomes or any(part.timed for part in parts)):
+        roles["zero"] = data.zero
+    best_first = sorted(parts, key=lambda part: -sum(map(part.has, roles.values())))
+    for key, name in roles.items():
+        holder = next((part for part in best_first if part.has(name)), None)
+        if holder is None:
+            inputs = names.inputs([names.spell(name)])
+            raise absent(parts, next((c for c in inputs if not best_first[0].has(c)), name), f"data.{key}")
+        if key in ("stop", "time_left") and not holder.timed and any(part.timed for part in parts):
+            raise DataError(f"{holder.table.name}: data.{key} counts from a row's time, so name this table's time.")
+        holder.roles[key] = name
+    return parts
+
+
+def _standing_alone(main: Part, sources: list[Source]) -> Source:
+    """New visits may come as one table in place of the study's several, under any of their ID and time headers."""
+    patient, time = ([getattr(s, key) for s in sources if getattr(s, key)] for key in ("patient", "time"))
+    listing = next((s for s in sources if s.name and all(main.table.find(c or "") for c in (s.name, s.value))), None)
+    return Source(
+        patient=next(filter(main.table.find, patient), patient[0]),
+        time=next(filter(main.table.find, time), time[0] if time else None),
+        name=listing.name if listing else None,
+        value=listing.value if listing else None,
+        decimal=main.source.decimal,
+        date_order=main.source.date_order,
+    )
+
+
+def assign_values(parts: list[Part], inputs: Iterable[str], measured: Collection[str]) -> list[str]:
+    """Give each table the value columns that it holds, and return those that none does.
+
+    A table's rows are visits if it holds a `measured` column; one that holds only treatments or outcomes adds none.
+    """
+    lacking = []
+    for name in inputs:
+        holders = [part for part in parts if part.has(name)]
+        # Start-stop tables often repeat the visit table's baseline columns, and their rows are not visits for that.
+        for part in [part for part in holders if "stop" not in part.roles] or holders:
+            part.values.append(name)
+            part.holds_visits |= name in measured
+        if not holders:
+            lacking.append(name)
+    timed = [part for part in parts if part.timed]
+    if not any(part.holds_visits for part in parts):
+        (timed or parts)[0].holds_visits = True
+    return lacking
+
+
+def warn_of_unused_renames(parts: list[Part], wanted: Collection[str]) -> None:
+    for name, header in parts[0].names.study.rename.items():
+        if name in wanted and not any(part.has(name) for part in parts):
+            message = f"{parts[0].table.name}: there is no column '{header}' (rename.{name}), so it is not used."
+            warnings.warn(message, SurvpathWarning, stacklevel=4)

@@ -1,0 +1,130 @@
+"""Each patient's outcome, and the time left from each row."""
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cells.words import as_text
+from survpath.cohort.findings import DOUBTFUL, REFUSED, Findings
+from survpath.cohort.parsing import CENSORED, COMPETING, EVENT
+from survpath.cohort.rows import Rows
+from survpath.cohort.slicing import snap
+from survpath.cohort.study.data import DAYS_PER_UNIT, Data
+
+_NOISE = 1e-3  # days
+
+
+def with_outcomes(rows: Rows, data: Data, findings: Findings) -> Rows:
+    """Add `_months_left`, `_event` and `_competing`, and drop what cannot enter a slice."""
+    status, end = _stated(rows, data, findings)
+    final_status, final_end = rows.last_known(status), rows.last_known(end)
+    _compare_rows(rows, data, findings, status, end, final_status, final_end)
+    patient = rows["_patient"]
+    end = np.where(np.isnan(end), final_end[patient], end) if data.time_left else final_end[patient]
+    negative = snap(final_end - rows.last_known(rows["_zero"])) < 0
+    if negative.any():
+        end = _negative_follow_up(rows, data, findings, negative, end)
+    left = snap(end - rows["_time"])
+    rows = rows.having(
+        rows.frame.with_columns(
+            _months_left=pl.Series(left / DAYS_PER_UNIT["months"]),
+            _event=pl.Series(final_status[patient] == EVENT),
+            _competing=pl.Series(final_status[patient] == COMPETING),
+        )
+    )
+    rows = rows.leave_out(np.isnan(final_status) | np.isnan(final_end), "no outcome", findings)
+    if data.negative_time != "zero":
+        rows = rows.leave_out(negative, "negative follow-up", findings)
+    if (late := rows["_months_left"] < 0).any():
+        days = pl.Series(-rows["_months_left"][late] * DAYS_PER_UNIT["months"]).round(1)
+        check = "Rows after the death or last contact are not used"
+        findings.add(DOUBTFUL, check, rows.places(late), as_text(days) + " days after it")
+        findings.count("Rows after the outcome, not used", rows.any(late).sum(), late.sum())
+        rows = rows.leave_out(
+            ~rows.any(rows["_visit"] & ~late) & rows.any(late), "no visit before the outcome", findings
+        )
+    return rows.where(rows["_months_left"] >= 0)
+
+
+def _stated(rows: Rows, data: Data, findings: Findings) -> tuple[np.ndarray, np.ndarray]:
+    """The status and the end of follow-up, on the file's clock, as each row gives them."""
+    patient = rows["_patient"]
+    if data.time_left or data.follow_up:
+        return rows["_status"], rows["_time"] + rows["_time_left"] if data.time_left else rows["_zero"] + rows[
+            "_follow_up"
+        ]
+    if data.stop:
+        status, stop = rows["_status"], rows["_stop"]
+        row = np.where(np.isnan(status) & np.isnan(stop), np.nan, np.arange(len(stop)))
+        last = row == rows.last_known(row)[patient]
+        check = "An event before the patient's last row is ignored"
+        findings.add(DOUBTFUL, check, rows.places((status > CENSORED) & ~last), column=data.event or "")
+        findings.add(DOUBTFUL, "Intervals that stop before they start", rows.places(stop < rows["_time"] - _NOISE))
+        return np.where(last, status, np.nan), np.where(last, stop, np.nan)
+    if not data.death:
+        return rows["_status"], rows["_end"]
+    death = rows.last_known(rows["_death"])[patient]
+    dead = ~np.isnan(death)
+    check = "Contact after the date of death; the death date is used"
+    findings.add(DOUBTFUL, check, rows.places(rows["_end"] > death + _NOISE), column=data.end or "")
+    end = np.where(dead, rows["_death"], rows["_end"])
+    if not data.event:
+        return np.where(np.isnan(end), np.nan, np.where(dead, EVENT, CENSORED)), end
+    alive = dead & (rows.last_known(rows["_status"])[patient] == CENSORED) & ~np.isnan(rows["_death"])
+    findings.add(DOUBTFUL, "A date of death without the event counts as censored then", rows.places(alive))
+    return rows["_status"], end
+
+
+def _compare_rows(
+    rows: Rows,
+    data: Data,
+    findings: Findings,
+    status: np.ndarray,
+    end: np.ndarray,
+    last_status: np.ndarray,
+    last_end: np.ndarray,
+) -> None:
+    """An outcome may be brought up to date from row to row, but never contradicted."""
+    patient = rows["_patient"]
+    other_status = abs(status - last_status[patient]) > 0
+    shift = last_end[patient] - end
+    # Time left is often rounded anew on each row.
+    other_end = abs(shift) > (max(1.5, 0.11 * rows.unit) if data.time_left else _NOISE)
+    if not (differs := other_status | other_end).any():
+        return
+    if not rows.timed:
+        wrong = differs
+    elif data.time_left:
+        wrong = other_status & (other_end | (status > CENSORED))
+    else:
+        wrong = differs & ((status > CENSORED) | (shift < -_NOISE))
+    last = rows.last_known(np.where(np.isnan(status) & np.isnan(end), np.nan, rows["_row"]))[patient]
+    what = np.where(other_status, "status", "end of follow-up")
+    detail = pl.Series("the " + what[differs]) + " disagrees with row " + as_text(pl.Series(last[differs]))
+    remedy = (
+        ". Correct one of the two" if rows.timed else ". Keep one row a patient (data.include can), or name data.time"
+    )
+    findings.add(
+        REFUSED, "Outcomes that contradict each other", rows.places(wrong), detail.filter(wrong[differs]) + remedy
+    )
+    used = "each row's own time left and the latest status are" if data.time_left else "the latest row's is"
+    findings.add(
+        DOUBTFUL, f"Outcomes that disagree; {used} used", rows.places(differs & ~wrong), detail.filter(~wrong[differs])
+    )
+
+
+def _negative_follow_up(
+    rows: Rows, data: Data, findings: Findings, negative: np.ndarray, end: np.ndarray
+) -> np.ndarray:
+    patient = rows["_patient"]
+    first = negative[patient] & (np.diff(patient, prepend=-1) != 0)
+    ends, zeros = (as_text(rows.as_given(days[first])) for days in (rows.last_known(end)[patient], rows["_zero"]))
+    detail = "follow-up ends at " + ends + ", before it starts at " + zeros
+    column = data.end or data.time_left or data.follow_up or data.stop or ""
+    if data.negative_time == "refuse":
+        remedy = '. Correct it, or set data.negative_time to "zero" or "drop"'
+        findings.add(REFUSED, "Negative follow-up", rows.places(first), detail + remedy, column)
+    if data.negative_time != "zero":
+        return end
+    findings.add(DOUBTFUL, "Negative follow-up is set to zero", rows.places(first), detail, column)
+    findings.count("Negative follow-up, set to zero", first.sum(), first.sum())
+    return np.where(negative[patient], rows["_zero"], end)

@@ -1,0 +1,89 @@
+"""Rows become visits: one a day, in a slice, with the newest recorded value of each column."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.database import query, script
+from survpath.cohort.expressions import compute, decide
+from survpath.cohort.study import Study
+from survpath.cohort.study.data import DAYS_PER_UNIT
+from survpath.cohort.study.names import Names
+from survpath.errors import StudyError
+
+MONTH = DAYS_PER_UNIT["months"]
+
+
+def snap(days: np.ndarray) -> np.ndarray:
+    """Merge rounding noise, so that days, months and years give the same ties.
+
+    Within a thousandth of a whole day is that day; other times keep about a tenth of a second.
+    """
+    whole = np.rint(days)
+    if np.array_equal(whole, days):
+        return days
+    return np.where(abs(days - whole) < 1e-3, whole, np.rint(days * 2**20) / 2**20) + 0.0
+
+
+def place(patient: np.ndarray, day: np.ndarray, study: Study, **measured: pl.Series) -> pl.DataFrame:
+    """For rows sorted by patient and day, one row a visit: its `slice`, `newest`, and last row's `position`."""
+    position = pl.int_range(len(day), dtype=pl.UInt32, eager=True)
+    rows = pl.DataFrame({"position": position, "patient": patient, "day": day, **measured})
+    settings = {"width": study.slices.months * MONTH, "work_up": 0.0 if study.data.zero is None else MONTH / 2}
+    return query(script("slices"), settings, rows=rows)
+
+
+def slice_rows(rows: pl.DataFrame, names: Names, inputs: list[str], kept: Iterable[str]) -> pl.DataFrame:
+    """The visits of rows sorted by `_patient` and `_day`. The `kept` columns come from each day's last row."""
+    day = rows["_day"].to_numpy()
+    position = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
+    blanks = {name: f"measured_{n}" for n, name in enumerate(inputs) if 0 < rows[name].null_count() < rows.height}
+    measured = {key: position.set(rows[name].is_null(), None) for name, key in blanks.items()}
+    placed = place(rows["_patient"].to_numpy(), day, names.study, **measured)
+    whole = [c for name in inputs if name not in blanks for c in (name, f"_far:{name}") if c in rows]
+    visits = rows.select("_patient", "_day", *kept, *whole)
+    if placed.height < rows.height:
+        visits = visits[placed["position"]]
+    columns = [placed["slice"].alias("_slice"), placed["newest"].alias("_newest")]
+    limits = names.study.data.carry_months
+    for name, key in blanks.items():
+        source = placed[key]
+        age = visits["_day"] - rows["_day"].gather(source)
+        limit = (
+            {names.spell(n): months for n, months in limits.items()}.get(name) if isinstance(limits, dict) else limits
+        )
+        if limit is not None:
+            stale = (age > limit * MONTH + 1e-5).fill_null(False)
+            source, age = source.set(stale, None), age.set(stale, None)
+        columns += [rows[column].gather(source) for column in (name, f"_far:{name}") if column in rows]
+        if (age > 0).any():
+            columns.append(age.alias(f"_carried:{name}"))
+    return visits.hstack(columns)
+
+
+def derive(frame: pl.DataFrame, names: Names, wanted: Iterable[str]) -> pl.DataFrame:
+    """Add these derived columns. Each is as old as the oldest of its inputs."""
+    for name in names.derived_for(wanted):
+        try:
+            near, far = compute(frame, names.study.derived[name])
+        except StudyError as error:
+            raise StudyError(f"derived.{name}: {error}") from None
+        columns = [(near if near.dtype == pl.String else near.cast(pl.Float64)).alias(name)]
+        if far is not None:
+            columns.append(far.alias(f"_far:{name}"))
+        if ages := [f"_carried:{read}" for read in names.reads[name] if f"_carried:{read}" in frame]:
+            oldest = frame.select(ages).max_horizontal().fill_null(0.0)
+            columns.append(oldest.set(near.is_null(), None).alias(f"_carried:{name}"))
+        frame = frame.hstack(columns)
+    return frame
+
+
+def verdicts(name: str, answers: np.ndarray) -> pl.Series:
+    """Answers of 1, 0 and -1 as true, false and null."""
+    holds = pl.Series(name, answers == 1)
+    return holds.set(pl.Series(unknown), None) if (unknown := answers < 0).any() else holds
+
+
+def with_rules(visits: pl.DataFrame, names: Names) -> pl.DataFrame:
+    return visits.hstack([verdicts(f"_rule:{sql}", decide(visits, sql)) for sql in names.rules])

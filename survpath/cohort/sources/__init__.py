@@ -1,0 +1,1 @@
+"""Files and frames as tables of cells that nothing has interpreted yet."""

@@ -1,0 +1,53 @@
+"""Data that are already in memory: Polars and pandas frames, and lists of dicts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.sources.table import Table
+from survpath.errors import DataError
+
+
+def frame_table(data: Any, name: str) -> Table:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return Table.of(name, data)
+    if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
+        return pandas_table(data, name, "data frame")
+    if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):
+        headers = list(dict.fromkeys(key for row in data for key in row))
+        return _table(name, headers, [_series([row.get(key) for row in data]) for key in headers], "records")
+    raise DataError(f"A {type(data).__name__} is not a table. Give a file name, a Polars or pandas frame, or dicts.")
+
+
+def pandas_table(frame: Any, name: str, format: str) -> Table:
+    """Column by column, because Polars' own conversion needs pyarrow for text."""
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index()
+    columns = []
+    for _, cells in frame.items():
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+            columns.append(pl.Series(cells.to_numpy()))
+        elif isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
+            columns.append(pl.Series(cells.to_numpy().astype(f"{cells.dtype.kind}8[us]")))
+        else:
+            columns.append(_series(cells.astype(object).where(cells.notna(), None).tolist()))
+    return _table(name, list(frame.columns), columns, format)
+
+
+def _series(cells: list) -> pl.Series:
+    if all(cell is None or isinstance(cell, float) for cell in cells):
+        return pl.Series(cells, dtype=pl.Float64)
+    texts = [
+        None if cell is None else str(cell).removesuffix(".0" if isinstance(cell, float) else "") for cell in cells
+    ]
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeError:
+        raise DataError("A cell holds text that is not valid Unicode.") from None
+
+
+def _table(name: str, headers: list, columns: list[pl.Series], format: str) -> Table:
+    frame = pl.DataFrame([cells.alias(str(position)) for position, cells in enumerate(columns)])
+    return Table(name, list(map(str, headers)), frame.lazy, format=format)
