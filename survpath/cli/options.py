@@ -52,6 +52,9 @@ def _named_files(ctx: click.Context, param: click.Parameter, pairs: tuple[str, .
 
 data = click.argument("data", type=INPUT)
 study = click.option("--study", "-s", type=INPUT, required=True, help="The study file (TOML).")
+layout = click.option(
+    "--study", "-s", type=INPUT, help="A study file that says how these data are laid out, if in several tables."
+)
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seed of random draws.")
 tests = click.option(
     "--test", "tests", multiple=True, metavar="NAME=FILE", callback=_named_files, help="An external cohort; repeatable."

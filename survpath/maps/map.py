@@ -21,6 +21,13 @@ class Median(msgspec.Struct, frozen=True):
     at_risk: int  # still under observation at the median
     follow_up: float
 
+    @property
+    def at_least(self) -> float:
+        return self.follow_up if self.months is None else self.months
+
+    def in_words(self) -> str:
+        return f"not reached in {self.follow_up:.0f} months" if self.months is None else f"{self.months:.1f} months"
+
 
 class Prognosis(msgspec.Struct, frozen=True, eq=False):
     """Survival counted from the visit. The curve is kept on a regular grid, so it holds no patient's own time."""
@@ -35,6 +42,13 @@ class Prognosis(msgspec.Struct, frozen=True, eq=False):
     # Cumulative incidence of the event and of competing events on the same grid, if the study declares any.
     incidence: np.ndarray | None = None
     competing_incidence: np.ndarray | None = None
+
+    def at(self, months: float, values: np.ndarray | None = None) -> float:
+        """Survival (or other `values` on the grid), interpolated; NaN beyond follow-up, unless all have died."""
+        if values is None and months == 12 and self.survival_12m is not None:
+            return self.survival_12m
+        beyond = None if self.survival[-1] == 0 else np.nan
+        return float(np.interp(months, self.months, self.survival if values is None else values, right=beyond))
 
 
 class Candidate(msgspec.Struct, frozen=True):
@@ -148,3 +162,10 @@ class SurvivalMap(msgspec.Struct, frozen=True):
     card: Card | None = None
     # Every node that qualifies and, for a kind of which none does, the nearest one.
     key_nodes: list[KeyNode] = []
+
+    def flags(self) -> list[str | None]:
+        """For each node, the kinds of key node that it qualifies as, if any."""
+        kinds: list[list[str]] = [[] for _ in self.nodes]
+        for key in self.key_nodes:
+            kinds[key.node] += [] if key.lacks else [key.kind]
+        return [", ".join(found) or None for found in kinds]

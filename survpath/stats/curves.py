@@ -12,7 +12,7 @@ from survpath.stats.risk_sets import TIE_TOLERANCE, risk_sets, sum_from_each
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A step function with one entry per distinct observed time, after a first one for the start (time 0, survival 1)."""
+    """A step function: a first entry for the start (time 0, survival 1), then one per distinct observed time."""
 
     times: np.ndarray
     survival: np.ndarray
@@ -45,7 +45,7 @@ class Curve:
         """Survival (or other `values` on the same steps) just after each time; NaN where it is not estimable."""
         times = np.asarray(times, dtype=float)
         steps = self.times.searchsorted(times * (1 + TIE_TOLERANCE), side="right") - 1
-        found = (self.survival if values is None else values)[np.maximum(steps, 0)]
+        found = (self.survival if values is None else values)[..., np.maximum(steps, 0)]
         return np.where(times * (1 - TIE_TOLERANCE) > self.defined_until, np.nan, found)
 
     def before(self, times: ArrayLike) -> np.ndarray:

@@ -1,0 +1,83 @@
+"""The cascade of Shen et al. 2018: at each slice, every node is split on at most one rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from survpath.cohort.cohort import UNKNOWN, Cohort
+from survpath.maps.map import OFF_MAP, ROOT, Decision, Node
+from survpath.maps.offered import offered_rules
+from survpath.maps.rules import Findings, Rule
+from survpath.maps.splitter import Splitter
+from survpath.maps.walk import grouped, walk_slices
+
+
+@dataclass
+class Branch:
+    """A node while it grows, before it has a curve."""
+
+    slice: int
+    path: str
+    condition: str
+    parent: int | None
+    children: list[int] = field(default_factory=list)
+    decision: Decision | None = None
+
+
+def find_splits(cohort: Cohort) -> dict[str, Rule]:
+    """The rule that splits each path ("" is the root), without curves or hazard ratios: what a bootstrap needs."""
+    branches, _ = grow_branches(cohort, hazard_ratios=False)
+    return {branch.path: rule for branch in branches if (rule := splitting_rule(branch))}
+
+
+def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[Branch], np.ndarray]:
+    """The branches, slice by slice, and the (slices, patients) table of where each patient was."""
+    findings, rules = Findings(cohort), offered_rules(cohort)
+    splitter = Splitter(cohort.study, rules, hazard_ratios=hazard_ratios)
+    branches = [Branch(0, "", "all patients", None)]
+
+    def grow_slice(slice_: int, previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        previous = descend(branches, findings, slice_ - 1, previous, rows)
+        counted = ((cohort.slice[rows] == slice_) & (cohort.months_left[rows] > 0)).nonzero()[0]
+        counted = counted[cohort.months_left[rows[counted]].argsort()]
+        for index, members in enumerate(grouped(previous[counted], len(branches))):
+            if (branch := branches[index]).slice < slice_ - 1:
+                continue
+            visits = rows[counted[members]]
+            event = cohort.event[visits]
+            enough = np.count_nonzero(event) >= splitter.deaths_needed
+            answers = findings.answers(rules if enough else [], visits)
+            branch.decision = splitter.decide(cohort.months_left[visits], event, answers)
+            rule = splitting_rule(branch)
+            for mark, condition in [("n", rule.opposite), ("y", rule.text)] if rule else [(".", "no split")]:
+                branch.children.append(len(branches))
+                branches.append(Branch(slice_, branch.path + mark, condition, index))
+        return descend(branches, findings, slice_, previous, rows)
+
+    return branches, walk_slices(cohort, grow_slice)
+
+
+def splitting_rule(node: Branch | Node) -> Rule | None:
+    return node.decision.split.rule if node.decision and node.decision.split else None
+
+
+def descend(
+    nodes: Sequence[Branch | Node], findings: Findings, slice_: int, previous: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Move each patient down to `slice_` on the values of one visit, as far as the splitting rules are known."""
+    slices = np.array([node.slice for node in nodes])
+    only_child = np.array([node.children[0] if len(node.children) == 1 else OFF_MAP for node in nodes])
+    state = previous.copy()
+    for level in range(slices[state].min(initial=slice_), slice_):
+        waiting = (slices[state] == level).nonzero()[0]
+        unsplit = only_child[state[waiting]] > ROOT
+        state[waiting[unsplit]] = only_child[state[waiting[unsplit]]]
+        asked = waiting[~unsplit]
+        for index, members in enumerate(grouped(state[asked], len(nodes))):
+            if len(members) and (rule := splitting_rule(nodes[index])):
+                answers = findings.answers([rule], rows[asked[members]])[0]
+                state[asked[members]] = np.where(
+                    answers == UNKNOWN, index, nodes[index].children[0] + answers.astype(int)
+                )
+    return state

@@ -1,0 +1,39 @@
+"""Placing patients on a map."""
+
+import numpy as np
+
+from survpath.cohort.cohort import Cohort
+from survpath.maps.cascade import descend
+from survpath.maps.map import OFF_MAP, ROOT, Routes, SurvivalMap
+from survpath.maps.rules import Findings
+from survpath.maps.walk import walk_slices
+
+
+def route(survival_map: SurvivalMap, cohort: Cohort) -> Routes:
+    """Each patient's node at each slice and at each visit, from their own visits up to then."""
+    findings = Findings(cohort)
+
+    def step(slice_: int, previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return descend(survival_map.nodes, findings, slice_, previous, rows)
+
+    by_slice = walk_slices(cohort, step)
+    by_visit = np.full(cohort.visits.height, OFF_MAP, dtype=np.int32)
+    previous = np.full(len(cohort), ROOT, dtype=np.int32)
+    for slice_, reached in enumerate(by_slice, start=1):
+        rows = (cohort.slice == slice_).nonzero()[0]
+        by_visit[rows] = reached[cohort.patient[rows]]
+        earlier = rows[~cohort.newest[rows] & (by_visit[rows] != OFF_MAP)]
+        by_visit[earlier] = step(slice_, previous[cohort.patient[earlier]], earlier)
+        previous = reached
+    return Routes(by_slice, by_visit)
+
+
+def node_risks(survival_map: SurvivalMap, nodes: np.ndarray, slices: np.ndarray | int) -> np.ndarray:
+    """Minus the restricted mean survival of each node, to the horizon of the slice; NaN off the map."""
+    means = np.array([node.prognosis.restricted_means for node in survival_map.nodes])
+    return np.where(nodes == OFF_MAP, np.nan, -means[nodes, np.clip(slices, 1, means.shape[1]) - 1])
+
+
+def node_survival(survival_map: SurvivalMap, nodes: np.ndarray, months: float) -> np.ndarray:
+    """Each node's survival at a time from the visit; NaN off the map or beyond the node's follow-up."""
+    return np.array([*(node.prognosis.at(months) for node in survival_map.nodes), np.nan])[nodes]

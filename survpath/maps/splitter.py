@@ -1,0 +1,124 @@
+"""The cascade's choice at one node: sample-size gate, log-rank screen, and Cox backward elimination."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from survpath.cohort.study import Study
+from survpath.maps.map import Candidate, Decision, HazardRatio, Split
+from survpath.maps.rules import Rule
+from survpath.stats.cox import CoxLikelihood, Ties, independent_columns, two_group_hazard_ratio
+from survpath.stats.logrank import logrank
+from survpath.stats.normal import adjust_p_values, chi_square_p, normal_quantile
+
+TIE = 1e-6
+_UNTESTED = HazardRatio(None, None, None, 1.0)
+
+
+class Splitter:
+    def __init__(self, study: Study, rules: Sequence[Rule], *, hazard_ratios: bool = True) -> None:
+        self.settings, self.rules, self.hazard_ratios = study.map, rules, hazard_ratios
+        self.level = study.map.alpha / study.slices.count
+        z = normal_quantile(1 - self.level / 2) + normal_quantile(study.map.power)
+        self.deaths_needed = math.ceil(z**2 / (0.25 * math.log(study.map.detectable_hr) ** 2))  # Hsieh and Lavori
+
+    def decide(self, time: np.ndarray, event: np.ndarray, answers: np.ndarray) -> Decision:
+        """`answers` is (rules, patients)."""
+        patients, deaths, smallest = len(time), int(np.count_nonzero(event)), self.settings.min_node
+        if deaths < self.deaths_needed:
+            return Decision(patients, deaths, f"too few deaths: {deaths}, where {self.deaths_needed} are needed")
+        yes, no = np.count_nonzero(answers == 1, axis=1), np.count_nonzero(answers == 0, axis=1)
+        tested = (np.minimum(yes, no) >= smallest).nonzero()[0]
+        if not len(tested):
+            return Decision(patients, deaths, f"no rule leaves {smallest} patients on each side")
+
+        statistics = logrank(time, event, answers[tested])
+        p = np.array([chi_square_p(statistic) for statistic in statistics.tolist()])
+        adjusted = adjust_p_values(p, self.settings.adjust)
+        passed = self._best_of_each_feature(tested, statistics, adjusted < self.level)
+        if not passed:
+            nearest = statistics.argmax()
+            reason = (
+                f"none of {len(tested)} rules passed the screen at level {self.level:.2g}; the nearest was "
+                f"{self.rules[tested[nearest]].text} (adjusted p = {adjusted[nearest]:.2g})"
+            )
+            return Decision(patients, deaths, reason, len(tested))
+
+        importance, outcomes = _eliminate(time, event, answers[tested[passed]], self.level, self.settings.ties)
+        candidates = [
+            Candidate(self.rules[tested[i]].text, float(p[i]), float(adjusted[i]), rise, outcome)
+            for i, rise, outcome in zip(passed, importance, outcomes, strict=True)
+        ]
+        if "chosen" not in outcomes:
+            reason = f"no screened rule held at level {self.level:.2g} in the Cox model"
+            return Decision(patients, deaths, reason, len(tested), candidates)
+        chosen = tested[passed[outcomes.index("chosen")]]
+        known, ratio = answers[chosen] >= 0, _UNTESTED
+        if self.hazard_ratios:
+            group = answers[chosen][known] == 1
+            ratio = HazardRatio(*two_group_hazard_ratio(time[known], event[known], group, self.settings.ties))
+        reason = f"the most important rule in the Cox model, of {len(passed)} screened from {len(tested)}"
+        split = Split(self.rules[chosen], int(yes[chosen]), ratio)
+        return Decision(patients, deaths, reason, len(tested), candidates, split)
+
+    def _best_of_each_feature(self, tested: np.ndarray, statistics: np.ndarray, passes: np.ndarray) -> list[int]:
+        best: dict[str, int] = {}
+        for position in passes.nonzero()[0].tolist():
+            feature = self.rules[tested[position]].feature
+            if feature not in best or statistics[position] > statistics[best[feature]] + TIE:
+                best[feature] = position
+        return sorted(best.values())
+
+
+def _eliminate(
+    time: np.ndarray, event: np.ndarray, answers: np.ndarray, level: float, ties: Ties
+) -> tuple[list[float | None], list[str]]:
+    """Each rule's importance and outcome. Indicators for "unknown" stay in every model, on the same rows."""
+    first, pattern = _patterns(answers)
+    unknown = answers[:, first] < 0
+    x = np.concatenate([unknown[unknown.any(axis=1)], answers[:, first] == 1]).T.astype(float)
+    indicators = x.shape[1] - len(answers)
+    likelihood = CoxLikelihood(time, event, ties, pattern)
+    null, score, information = (part[0] for part in likelihood.derivatives(x, np.zeros((1, x.shape[1]))))
+    columns = independent_columns(information).nonzero()[0]
+    importance: list[float | None] = [None] * len(answers)
+    outcomes = ["set aside: follows from rules listed before it"] * len(answers)
+    if not (columns >= indicators).any():
+        return importance, outcomes
+
+    start = np.linalg.solve(information[columns][:, columns], score[columns]).clip(-2, 2)
+    beta, full, information, _ = (part[0] for part in likelihood.maximise(x[:, columns], start[None]))
+    while len(droppable := (columns >= indicators).nonzero()[0]):
+        if len(columns) == 1:
+            rises = np.array([2 * (full - null)])
+        else:
+            # Start each smaller model where the full one's quadratic approximation puts its maximum.
+            covariance = np.linalg.inv(information + 1e-9 * np.eye(len(columns)))
+            starts = beta - covariance[droppable] * (beta / covariance.diagonal())[droppable, None]
+            without = likelihood.maximise(x[:, columns], starts.clip(-4, 4), droppable[:, None] != np.arange(len(beta)))
+            rises = 2 * (full - without.log_likelihood)
+        for column, rise in zip(columns[droppable].tolist(), rises.tolist(), strict=True):
+            importance[column - indicators], outcomes[column - indicators] = max(rise, 0.0), "kept"
+        if chi_square_p(rises.min()) < level:
+            outcomes[columns[droppable[(rises >= rises.max() - TIE).argmax()]] - indicators] = "chosen"
+            break
+        least = (rises <= rises.min() + TIE).nonzero()[0][-1]
+        outcomes[columns[droppable[least]] - indicators] = "eliminated"
+        if len(columns) == 1:
+            break
+        stays = np.arange(len(columns)) != droppable[least]
+        columns, beta, full = columns[stays], without.coefficients[least, stays], without.log_likelihood[least]
+        information = without.information[least][stays][:, stays]
+    return importance, outcomes
+
+
+def _patterns(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One patient with each distinct set of answers, and each patient's set."""
+    code = np.zeros(answers.shape[1], dtype=np.int64)
+    for start in range(0, len(answers), 18):  # 3^18 times the patients stays within 64 bits
+        block = answers[start : start + 18]
+        _, code = np.unique(code * 3**18 + 3 ** np.arange(len(block)) @ (block + 1), return_inverse=True)
+    example = np.empty(code.max() + 1, dtype=np.intp)
+    example[code] = np.arange(len(code))
+    return example, code

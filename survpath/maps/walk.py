@@ -1,0 +1,33 @@
+"""Taking a cohort through the slices: who is routed, and on which visit. Growing and routing share this."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from survpath.cohort.cohort import Cohort
+from survpath.maps.map import OFF_MAP, ROOT
+
+Step = Callable[[int, np.ndarray, np.ndarray], np.ndarray]  # (slice, previous nodes, visits) -> nodes
+
+
+def walk_slices(cohort: Cohort, step: Step) -> np.ndarray:
+    """(slices, patients): each patient's node. One who misses a slice moves on their last visit, or stops."""
+    by_slice = np.empty(cohort.slice_rows.shape, dtype=np.int32)
+    state = np.full(len(cohort), ROOT, dtype=np.int32)
+    latest = np.full(len(cohort), -1)
+    for slice_, seen in enumerate(cohort.slice_rows, start=1):
+        if cohort.study.slices.gaps == "stop":
+            state[(seen < 0) & (latest >= 0)] = OFF_MAP
+        latest = np.maximum(latest, seen)
+        moving = ((latest >= 0) & (state != OFF_MAP)).nonzero()[0]
+        state[moving] = step(slice_, state[moving], latest[moving])
+        by_slice[slice_ - 1] = state
+    return by_slice
+
+
+def grouped(labels: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each label from 0 to `count` - 1, the positions that hold it, in order."""
+    order = labels.astype(np.min_scalar_type(count)).argsort(kind="stable")  # small integers sort in linear time
+    ends = np.bincount(labels, minlength=count).cumsum().tolist()
+    return [order[start:end] for start, end in pairwise([0, *ends])]

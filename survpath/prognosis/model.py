@@ -1,0 +1,102 @@
+"""The model: a map, the study that made it and, by default, an individual estimator."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import polars as pl
+
+from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.reading import read_visits
+from survpath.cohort.study import Study
+from survpath.files import saved
+from survpath.files.atomic import PathLike
+from survpath.maps.growing import grow
+from survpath.maps.map import Method, SurvivalMap
+from survpath.maps.table import node_table
+from survpath.prognosis.individual import Individual, fit_individual
+from survpath.prognosis.restage import restage
+
+if TYPE_CHECKING:
+    import altair
+
+
+class HeldOut(msgspec.Struct, frozen=True):
+    """One system's cross-validated Harrell's C, averaged over slices, with its 95% interval."""
+
+    system: str
+    c_index: float
+    lower: float
+    upper: float
+
+
+class Model(msgspec.Struct, frozen=True, eq=False):
+    study: Study
+    columns: dict[str, Column]
+    ranges: dict[str, tuple[float, float]]  # of each numeric feature in training
+    patients: int
+    deaths: int
+    map: SurvivalMap
+    individual: Individual | None = None
+    held_out: list[HeldOut] = []  # empty unless measured
+
+    def __repr__(self) -> str:
+        estimator = "with" if self.individual else "without"
+        return f"Model({self.map.method} map of {len(self.map.nodes) - 1} nodes, {estimator} an individual estimator)"
+
+    def read(self, visits: Any, *, as_of: Any = None, study: Any = None, extra: Iterable[str] = ()) -> Cohort:
+        """New visits, parsed and sliced as the training cohort was."""
+        return read_visits(visits, self.study, self.columns, as_of=as_of, extra=tuple(extra), layout=study)
+
+    def restage(self, visits: Any, *, history: bool = False, as_of: Any = None, study: Any = None) -> pl.DataFrame:
+        """One row per patient for the latest visit or, with `history`, one per patient and slice that has a visit.
+
+        `visits` is a file, a Polars or pandas frame, a list of dicts or a `Cohort`, and needs no outcomes.
+        `as_of`, a date or a number on the study's clock, ignores later visits. `study` gives the layout of
+        visits that come in several tables, or differ from the training file's.
+        """
+        if isinstance(visits, Cohort) and as_of is not None:
+            raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
+        cohort = visits if isinstance(visits, Cohort) else self.read(visits, as_of=as_of, study=study)
+        return restage(self, cohort, history=history)
+
+    def nodes(self) -> pl.DataFrame:
+        """The map as a table, with one row per node."""
+        return node_table(self.map)
+
+    def save(self, path: PathLike) -> None:
+        saved.save(self, "model", path)
+
+    def chart(self) -> "altair.TopLevelMixin":
+        """The map as an Altair chart: slices across, median survival up, one colour a path."""
+        from survpath.report.map_chart import map_chart
+
+        return map_chart(self.map, slice_months=self.study.slices.months)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.chart()._repr_mimebundle_(**options)
+
+
+def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Individual = True) -> Model:
+    """Grow a map and, unless `individual` is False, fit the individual estimator (or keep one fitted before)."""
+    survival_map = grow(cohort, method)
+    estimator = fit_individual(cohort) if individual is True else individual or None
+    measured = [cohort.visits[name] for name in cohort.feature_inputs if cohort.columns[name].kind == "number"]
+    return Model(
+        study=cohort.study.for_saving(),
+        columns=cohort.columns,
+        ranges={values.name: _range(values) for values in measured if values.count()},
+        patients=len(cohort),
+        deaths=int(cohort.event[cohort.first_visit[1:] - 1].sum()),
+        map=survival_map,
+        individual=estimator,
+    )
+
+
+def load(path: PathLike) -> Model:
+    """Open a saved model."""
+    return saved.load(Model, "model", path)
+
+
+def _range(values: pl.Series) -> tuple[float, float]:
+    return float(f"{values.min():.12g}"), float(f"{values.max():.12g}")  # type: ignore[str-bytes-safe]

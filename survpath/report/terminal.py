@@ -1,0 +1,112 @@
+"""A model as plain text, for the terminal."""
+
+from collections.abc import Iterator
+
+from survpath.errors import StudyError, suggest
+from survpath.maps.map import ROOT, Card, Node, SurvivalMap
+from survpath.prognosis.model import Model
+from survpath.report import map_words, words
+
+
+def model_summary(model: Model) -> str:
+    nodes, slices = model.map.nodes, model.study.slices
+    if model.map.card:
+        shape = f"Fused map from a card of {words.counted(len(model.map.card.lines), 'finding')}"
+    else:
+        splits = sum(len(node.children) == 2 for node in nodes)
+        shape = f"Cascade with {words.counted(splits, 'split')} ({model.study.map.ties.title()} ties)"
+    lines = [
+        f"{words.counted(model.patients, 'patient')}: {model.deaths:,} with the event, "
+        f"{model.patients - model.deaths:,} without.",
+        f"{shape}: {words.counted(len(nodes) - 1, 'node')} in {words.counted(slices.count, 'slice')} "
+        f"of {slices.months:g} months, {'with' if model.individual else 'without'} an individual estimator.",
+    ]
+    lines += [
+        f"Held-out C, {found.system}: {words.interval(found.c_index, found.lower, found.upper, 3)}"
+        for found in model.held_out
+    ]
+    return "\n".join(lines)
+
+
+def map_text(model: Model) -> str:
+    survival_map = model.map
+    flags = survival_map.flags()
+    labelled = _slices(survival_map) if survival_map.card else _tree(survival_map, ROOT, "", "")
+    rows = [("Node", "Patients", "Deaths", "Alive at 12 m", "Median months (95% CI)", "")]
+    for label, index in labelled:
+        node = survival_map.nodes[index]
+        if node.borrowed_from is None:
+            outlook = words.percent(node.prognosis.survival_12m), map_words.median(node.prognosis.median)
+        else:
+            outlook = "", f"too few: as {survival_map.nodes[node.borrowed_from].name}"
+        rows.append((label, f"{node.patients:,}", f"{node.deaths:,}", *outlook, flags[index] or ""))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>>><<", widths, strict=True)).rstrip()
+        for row in rows
+    ]
+    footer = "\nSurvival counts from the visit. NR: not reached. Add --node NAME for the reasons at one node."
+    return "\n".join([*(_card(survival_map.card) if survival_map.card else []), *table, footer])
+
+
+def node_text(model: Model, name: str) -> str:
+    names = [node.name.casefold() for node in model.map.nodes]
+    if name.casefold() not in names:
+        raise StudyError(f"The map has no node '{name}'. {suggest(name, (node.name for node in model.map.nodes))}")
+    index = names.index(name.casefold())
+    node = model.map.nodes[index]
+    prognosis = node.prognosis
+    at_one_year = (words.percent(prognosis.at(12, curve)) for curve in (None, prognosis.lower, prognosis.upper))
+    lines = [f"{node.name}: {node.condition}", f"{node.patients:,} patients, {node.deaths:,} deaths"]
+    if node.borrowed_from is not None:
+        lines.append(f"Too few for a curve; these are the figures of {model.map.nodes[node.borrowed_from].name}.")
+    lines += [
+        "Alive at 12 months: {} ({} to {})".format(*at_one_year),
+        f"Median months: {map_words.median(prognosis.median)}, with {prognosis.median.at_risk:,} then at risk",
+    ]
+    for key in (key for key in model.map.key_nodes if key.node == index):
+        lacks = f" (nearest; it lacks {words.listed(key.lacks)})" if key.lacks else ""
+        lines.append(f"{map_words.KEY_NODES[key.kind]}{lacks}: {key.evidence}")
+    return "\n".join([*lines, *_decision(node)])
+
+
+def _decision(node: Node) -> Iterator[str]:
+    if (decision := node.decision) is None:
+        return
+    yield f"\nAt slice {node.slice + 1}: {decision.patients:,} patients, {decision.deaths:,} deaths"
+    if split := decision.split:
+        yield f"Split on {split.rule.text}: {decision.reason}."
+        yield f"Hazard ratio {map_words.hazard_ratio(split.hazard_ratio)}, inflated by selection."
+    else:
+        yield f"Not split: {decision.reason}."
+    for candidate in decision.candidates:
+        yield (
+            f"  {candidate.rule}: log-rank p {candidate.logrank_p:.2g} (adjusted {candidate.adjusted_p:.2g}), "
+            f"importance {words.number(candidate.importance, 1)}, {candidate.outcome}"
+        )
+
+
+def _tree(survival_map: SurvivalMap, index: int, lead: str, indent: str) -> Iterator[tuple[str, int]]:
+    """A node and those after it. Slices without a split are left out, unless they hold a key node."""
+    nodes = survival_map.nodes
+    yield f"{lead}{nodes[index].name} {nodes[index].condition}", index
+    urgent = {key.node for key in survival_map.key_nodes if not key.lacks and key.kind != "long-term"}
+    while len(nodes[index].children) == 1:
+        index = nodes[index].children[0]
+        if index in urgent:
+            yield f"{indent}{nodes[index].name} {nodes[index].condition}", index
+    children = sorted(nodes[index].children, key=lambda child: (len(nodes[child].name), nodes[child].name))
+    for child, branch, below in zip(children, ("├─ ", "└─ "), ("│  ", "   "), strict=False):
+        yield from _tree(survival_map, child, indent + branch, indent + below)
+
+
+def _slices(survival_map: SurvivalMap) -> Iterator[tuple[str, int]]:
+    return ((f"{node.name} {node.condition}", index) for index, node in enumerate(survival_map.nodes))
+
+
+def _card(card: Card) -> Iterator[str]:
+    yield "Points card"
+    for line in card.lines:
+        bands = "; ".join(f"{band}: {points}" for band, points in zip(line.bands, line.points, strict=True))
+        yield f"  {line.title} — {bands}; unknown: {line.unknown_points}"
+    yield f"{card.instructions}\n"

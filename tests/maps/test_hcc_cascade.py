@@ -1,0 +1,25 @@
+"""The cascade on the public HCC cohort, against splits that two independent implementations found."""
+
+import tomllib
+
+import polars as pl
+import pytest
+
+from survpath.cohort.reading import read
+from survpath.prognosis.model import fit
+
+pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
+
+
+@pytest.mark.parametrize(
+    ("defaults", "expected"), [(False, "hcc-paper-splits.csv"), (True, "hcc-paper-rules-default-settings-splits.csv")]
+)
+def test_finds_exactly_the_expected_splits(shared, defaults, expected):
+    study = tomllib.loads((shared / "data/hcc-paper.toml").read_text())
+    if defaults:
+        del study["slices"]["gaps"], study["map"]["adjust"]
+    nodes = fit(read(shared / "data/hcc.csv", study), individual=False).nodes().drop_nulls("split_rule")
+    found = nodes.select(
+        pl.col("slice") + 1, "path", "split_rule", "split_patients", "split_deaths", "split_patients_yes"
+    )
+    assert sorted(found.rows()) == sorted(pl.read_csv(shared / "expected" / expected).rows())
