@@ -22,6 +22,7 @@ Task = Callable[[int], Outcome]
 _SECONDS_BEFORE_WORKERS = 0.5
 _SECONDS_BEFORE_BAR = 2.0
 _SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_WORKERS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 _thread = threading.local()
 _received: list[Task] = []  # in a worker process: the task that it serves
@@ -171,7 +172,7 @@ def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: 
         ) from error
     with client, warnings.catch_warnings():
         try:
-            client.wait_for_workers(1, timeout=6 * _SECONDS_TO_CONNECT)
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_WORKERS)
         except TimeoutError:
             raise StudyError(f"The Dask cluster at {address} has no workers. Start one, and try again.") from None
         # Scattered data is lost with its worker; as a task, the scheduler can hand it out again.

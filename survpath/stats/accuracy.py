@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survpath.stats.concordance import Z_95, Concordance, Estimate, concordance
+from survpath.stats.concordance import Concordance, Estimate, concordance
+from survpath.stats.normal import Z95
 
 
 def uncensored_share(time: np.ndarray, event: np.ndarray, at: np.ndarray | float) -> np.ndarray:
@@ -142,5 +143,5 @@ def _observed(time: np.ndarray, event: np.ndarray, patient: np.ndarray, horizon:
     passed = np.searchsorted(times, time, side="right")
     exposure = np.append(0, np.cumsum(deaths / (at_risk * (at_risk - deaths))))[passed]
     on_log = exposure - dead * np.append(0, 1 / (at_risk - deaths))[passed]
-    spread = math.exp(Z_95 * math.sqrt(np.square(np.bincount(patient, on_log)).sum()) / -math.log(survival))
+    spread = math.exp(Z95 * math.sqrt(np.square(np.bincount(patient, on_log)).sum()) / -math.log(survival))
     return survival, survival**spread, survival ** (1 / spread)

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-Z_95 = 1.959963984540054
+from survpath.stats.normal import Z95, chi_square_p
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Estimate:
         """The symmetric 95% interval, as suits a difference."""
         if self._degenerate and self.value != 0:
             return math.nan, math.nan
-        return self.value - Z_95 * self.error, self.value + Z_95 * self.error
+        return self.value - Z95 * self.error, self.value + Z95 * self.error
 
     @property
     def share_interval(self) -> tuple[float, float]:
@@ -49,7 +49,7 @@ class Estimate:
         if not 0 < self.value < 1 or (self._degenerate and self.value != 0.5):
             return math.nan, math.nan
         odds = self.value / (1 - self.value)
-        spread = math.exp(min(Z_95 * self.error / (self.value * (1 - self.value)), 700))
+        spread = math.exp(min(Z95 * self.error / (self.value * (1 - self.value)), 700))
         return odds / (odds + spread), odds / (odds + 1 / spread)
 
     @property
@@ -57,7 +57,7 @@ class Estimate:
         """Two-sided, against a true value of zero."""
         if self._degenerate:
             return 1.0 if self.value == 0 else math.nan
-        return math.erfc(abs(self.value) / self.error / math.sqrt(2))
+        return chi_square_p((self.value / self.error) ** 2)
 
     @property
     def _degenerate(self) -> bool:

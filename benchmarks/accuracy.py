@@ -1,0 +1,100 @@
+"""Held-out accuracy of survpath's models against the staging systems and rival methods.
+
+python -m benchmarks.accuracy --data visits.csv --study study.toml
+python -m benchmarks.accuracy --cohorts DIR --simulated 150 1000 5000 --seeds 3
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks import rivals
+from survpath import staging
+from survpath.cohort.simulate import simulate
+from survpath.stats.accuracy import calibration
+from survpath.validation.landmark import COX, learn_landmark_cox
+from survpath.validation.models import learn_models
+from survpath.validation.predictors import HELD_OUT, Prediction, deal_patients, predict_all
+from survpath.validation.scoring import score
+from survpath.validation.stages import learn_stage_curves, with_stages
+from survpath.workflows.compare import FOLDS, HORIZON, LABELS, read_cohorts
+
+
+def measure(cohort, seed):
+    """One cross-validation. Every visit is predicted; C and Brier score are taken at each slice's newest."""
+    staged = {name: system for name, system in staging.stage(cohort).items() if not system.missing}
+    (cohort,) = with_stages([cohort], [staged])
+    learners = {
+        "model": partial(learn_models, ["cascade", "fused"], True),
+        "staging": partial(learn_stage_curves, list(staged)),
+        COX: learn_landmark_cox,
+        **rivals.LEARNERS,
+    }
+    folds = deal_patients(cohort, FOLDS, seed)
+    every = predict_all(cohort, learners, folds, np.array([HORIZON]), every_visit=True).cohorts[HELD_OUT]
+    keep = cohort.newest[every.rows]
+    systems = {name: Prediction(found.risk[keep], found.survival[keep]) for name, found in every.systems.items()}
+    newest = replace(every, rows=every.rows[keep], fold=every.fold[keep], systems=systems)
+    scores = score({HELD_OUT: newest}, list(systems), [("individual", name) for name in systems])
+    labels = LABELS | rivals.LABELS | {name: system.title for name, system in staged.items()}
+
+    def errors(predicted):
+        outcome = cohort.months_left[predicted.rows], cohort.event[predicted.rows]
+        return [calibration(*outcome, found.survival[:, 0], HORIZON).error for found in predicted.systems.values()]
+
+    lead = scores.overall_differences
+    return scores.overall.select(
+        pl.col("system").replace_strict(labels),
+        "c_index",
+        "brier",
+        lead=lead["difference"],
+        lower=lead["lower"],
+        upper=lead["upper"],
+        newest=pl.Series(errors(newest), nan_to_null=True),
+        every=pl.Series(errors(every), nan_to_null=True),
+        answered=pl.Series([np.mean(~np.isnan(found.risk)) for found in systems.values()]),
+    ).fill_nan(None)
+
+
+def show(title, cohort, seeds):
+    runs = pl.concat(measure(cohort, seed) for seed in range(seeds))
+    print(f"\n{title}: {len(cohort):,} patients, {FOLDS} folds, mean of {seeds} deal(s)\n")
+    print(
+        "| Method | C | Individual estimate's lead (95% interval) | Brier, 12 months "
+        "| Calibration error, newest visits | Calibration error, every visit | Answered |\n" + "|---" * 7 + "|"
+    )
+    for row in runs.group_by("system", maintain_order=True).mean().iter_rows(named=True):
+        text = {name: "-" if value is None else f"{value:.3f}" for name, value in row.items() if name != "system"}
+        lead = f"{row['lead']:+.3f} ({text['lower']} to {text['upper']})" if row["lead"] else ""
+        cells = [row["system"], text["c_index"], lead, text["brier"], text["newest"], text["every"]]
+        print(f"| {' | '.join(cells)} | {row['answered']:.0%} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, help="any visit table")
+    parser.add_argument("--study", type=Path, help="its study file")
+    parser.add_argument("--cohorts", type=Path, help="the folder with hcc.csv and pbcseq.csv and their study files")
+    parser.add_argument("--simulated", type=int, nargs="*", default=[], metavar="PATIENTS")
+    parser.add_argument("--seeds", type=int, default=1, help="how many ways to deal the folds")
+    parser.add_argument("--quick", action="store_true", help="with no cohort named, a smaller simulated one")
+    args = parser.parse_args()
+    if bool(args.data) != bool(args.study):
+        parser.error("--data and --study go together")
+    files = [(args.data, args.study)] if args.data else []
+    if args.cohorts:
+        folder = args.cohorts / "data" if (args.cohorts / "data").is_dir() else args.cohorts
+        files += [(folder / f"{name}.csv", folder / f"{name}.toml") for name in ("hcc", "pbcseq")]
+    for data, study in files:
+        show(data.name, read_cohorts(data, study)[0], args.seeds)
+    for patients in args.simulated or ([] if files else [300] if args.quick else [150, 1000, 5000]):
+        simulation = simulate(patients, seed=patients)
+        show("Simulated", read_cohorts(simulation.visits, simulation.study)[0], args.seeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""Rival methods for `benchmarks.accuracy`. All three see the same history: values, changes, baseline, treatments."""
+
+import numpy as np
+
+from survpath.validation.landmark import CoxPredictor, Encoder
+from survpath.validation.predictors import Learned, Prediction, scored_visits
+
+LABELS = {
+    "supermodel": "Ridge Cox supermodel",
+    "forest": "Survival forest (stand-in)",
+    "boosting": "Boosted piecewise-exponential hazards",
+}
+INTERVALS = 10
+
+
+def history(encoder, cohort):
+    """For every visit: its values, their change since the last visit, the first visit's, and time and treatments."""
+    now = encoder.encode(cohort, np.arange(cohort.visits.height))
+    first = cohort.first_visit[cohort.patient]
+    previous = np.maximum(np.arange(len(now)) - 1, first)
+    clock = [np.log1p(np.maximum(days, 0) / 30) for days in (cohort.day, cohort.day - cohort.day[previous])]
+    given = [cohort.treatments_before(name, cohort.patient, cohort.day) > 0 for name in cohort.study.treatments]
+    return np.column_stack([now, now - now[previous], now[first], *clock, cohort.slice == 1, *given])
+
+
+def rival(name, fit):
+    """A learner from `fit(x, time, event, patient)`, which returns a function from (x, months) to a prediction."""
+
+    def learn(cohort):
+        rows = np.flatnonzero(scored_visits(cohort))
+        encoder = Encoder.learn(cohort, rows)
+        x = history(encoder, cohort)[rows]
+        predict = fit(x, cohort.months_left[rows], cohort.event[rows], cohort.patient[rows])
+        return Learned({name: lambda other, rows, months: predict(history(encoder, other)[rows], months)})
+
+    return learn
+
+
+def supermodel(x, time, event, patient):
+    model = CoxPredictor.learn(time, event, x, ridge=100.0)
+    return model.predict
+
+
+def intervals(time, event):
+    """Edges that share out the deaths, and each row's exposure and deaths between them."""
+    edges = np.unique([0, *np.quantile(time[event], np.arange(1, INTERVALS + 1) / INTERVALS)])
+    exposure = np.clip(time[:, None] - edges[:-1], 0, np.diff(edges))
+    return edges, exposure, event[:, None] & (exposure > 0) & (time[:, None] <= edges[1:])
+
+
+def from_hazards(edges, hazards, months):
+    """Risk is minus the restricted mean to the last interval's start; the last hazard runs on."""
+
+    def survival(at):
+        widths = np.append(np.diff(edges)[:-1], np.inf)
+        return np.exp(-hazards @ np.clip(at[:, None] - edges[:-1], 0, widths).T)
+
+    return Prediction(-survival(np.linspace(0, max(edges[-2], edges[1]), 25)).mean(axis=1), survival(months))
+
+
+def forest(x, time, event, patient):
+    """Trees split on log-rank scores (martingale residuals); a patient's hazard comes from their leaves' patients."""
+    from sklearn.ensemble import RandomForestRegressor
+
+    edges, exposure, deaths = intervals(time, event)
+    residuals = deaths.sum(axis=1) - exposure @ (deaths.sum(axis=0) / exposure.sum(axis=0))
+    trees = RandomForestRegressor(
+        200, min_samples_leaf=15, max_features="sqrt", max_samples=min(len(x), 20_000), random_state=0
+    )
+    leaves, outcomes = trees.fit(x, residuals).apply(x).T, np.hstack([deaths, exposure])
+    means = [
+        np.column_stack([np.bincount(leaf, column) for column in outcomes.T]) / np.bincount(leaf).clip(1)[:, None]
+        for leaf in leaves
+    ]
+
+    def predict(new, months):
+        died, exposed = np.hsplit(sum(mean[leaf] for mean, leaf in zip(means, trees.apply(new).T, strict=True)), 2)
+        return from_hazards(edges, died / np.maximum(exposed, 1e-9), months)
+
+    return predict
+
+
+def boosting(x, time, event, patient):
+    """Poisson boosting on one row per visit and interval, with the number of trees chosen on a fifth of patients."""
+    import lightgbm
+
+    edges, exposure, deaths = intervals(time, event)
+    base = np.log(deaths.sum(axis=0).clip(0.5) / exposure.sum(axis=0))
+    row, interval = np.nonzero(exposure)
+    data = lightgbm.Dataset(
+        np.column_stack([x[row], interval]).astype(np.float32),
+        deaths[row, interval],
+        init_score=np.log(exposure[row, interval]) + base[interval],
+        free_raw_data=False,
+    )
+    settings = {"objective": "poisson", "learning_rate": 0.05, "num_leaves": 8, "min_data_in_leaf": 50}
+    settings |= {"feature_fraction": 0.5, "lambda_l2": 10, "num_threads": 1, "deterministic": True, "verbose": -1}
+    inner, check = (data.subset(np.flatnonzero((patient[row] % 5 == 0) == side).tolist()) for side in (False, True))
+    trial = lightgbm.train(settings, inner, 1000, [check], callbacks=[lightgbm.early_stopping(50, verbose=False)])
+    booster = lightgbm.train(settings, data, trial.best_iteration)
+
+    def predict(new, months):
+        columns = [np.column_stack([new, np.full(len(new), j)]).astype(np.float32) for j in range(len(base))]
+        scores = np.column_stack([booster.predict(column, raw_score=True, num_threads=1) for column in columns])
+        return from_hazards(edges, np.exp(scores + base), months)
+
+    return predict
+
+
+LEARNERS = {name: rival(name, fit) for name, fit in zip(LABELS, (supermodel, forest, boosting), strict=True)}

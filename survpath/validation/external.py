@@ -1,0 +1,55 @@
+"""An external cohort, checked against the training cohort and spelt as it is."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cells.words import distinct, fold, translate
+from survpath.cohort.cohort import Cohort
+from survpath.errors import DataError, StudyError, SurvpathWarning
+
+_OTHER_UNIT = 8  # medians this many times apart, without overlap of the middle 80%, are hardly a matter of case mix
+
+
+def like_training(training: Cohort, name: str, test: Cohort) -> Cohort:
+    ours, theirs = training.study, test.study
+    if (theirs.slices, theirs.features, theirs.staging.systems) != (ours.slices, ours.features, ours.staging.systems):
+        raise StudyError(f"The cohort {name} must have the same slices, features and staging systems as the study.")
+    if (twice := _outcomes(test).join(_outcomes(training), on=["patient", "months"]).height) > len(test) / 10:
+        _warn(f"{name}: {twice:,} patients have the ID and follow-up of a training patient, so it is not independent.")
+    changed = []
+    for column in training.feature_inputs:
+        learned, values = training.columns[column], test.visits[column]
+        if not values.count() or not training.visits[column].count():
+            _warn(f"{name}: '{column}' is empty here or in training, and counts as unknown.")
+            changed.append(pl.lit(None, training.visits[column].dtype).alias(column))
+        elif learned.kind != test.columns[column].kind:
+            raise DataError(
+                f"{name}, column '{column}': it holds {test.columns[column].kind} values, but {learned.kind} values "
+                "in the training cohort. Code it the same way in both."
+            )
+        elif learned.kind == "text":
+            spellings = {fold(level): level for level in learned.levels}
+            found = {text: spellings.get(fold(text), text) for text in distinct(values)}
+            changed.append(pl.lit(translate(values, found, pl.String)).alias(column))
+            if spellings and (unseen := sum(fold(text) not in spellings for text in found)):
+                _warn(f"{name}: {unseen} of the values of '{column}' never occur in training, and count as unknown.")
+        elif _units_differ(training.visits[column], values):
+            _warn(f"{name}: '{column}' is on another scale than in training. Check that its unit is the same.")
+    return replace(test, visits=test.visits.with_columns(changed))
+
+
+def _outcomes(cohort: Cohort) -> pl.DataFrame:
+    follow_up = cohort.visits.group_by("_patient").agg(months=pl.col("_months_left").max())
+    return follow_up.with_columns(patient=cohort.patients["patient"].gather(follow_up["_patient"]))
+
+
+def _units_differ(ours: pl.Series, theirs: pl.Series) -> bool:
+    low, high = sorted(np.quantile(values.drop_nulls(), (0.5, 0.1, 0.9)).tolist() for values in (ours, theirs))
+    return 0 < low[0] * _OTHER_UNIT < high[0] and low[2] < high[1]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SurvpathWarning, stacklevel=4)

@@ -1,0 +1,130 @@
+"""The one interface for anything that predicts, and predictions on held-out, training and external patients."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from survpath.cohort.cohort import Cohort
+from survpath.errors import NotEstimableError
+from survpath.parallel import run_jobs
+from survpath.stats.folds import deal_folds
+
+HELD_OUT, TRAINING = "held-out", "training"
+
+
+class Prediction(NamedTuple):
+    """For chosen visits, from each patient's history up to that visit. NaN is "no answer"."""
+
+    risk: np.ndarray  # (visits,): higher is earlier death; compared only within a slice
+    survival: np.ndarray  # (visits, months), counted from the visit
+
+
+Predictor = Callable[[Cohort, np.ndarray, np.ndarray], Prediction]  # cohort, rows of its visits, months
+
+
+class Learned(NamedTuple):
+    predictors: Mapping[str, Predictor]
+    models: Mapping[str, Any] = {}  # what the caller may want to keep of a fit on all patients
+
+
+Learner = Callable[[Cohort], Learned]  # one fit may serve several systems
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """Each system's predictions for some visits of a cohort. Rows of different folds come from different fits."""
+
+    cohort: Cohort
+    rows: np.ndarray
+    fold: np.ndarray
+    months: np.ndarray
+    systems: dict[str, Prediction]
+
+
+class Predictions(NamedTuple):
+    cohorts: dict[str, Predicted]
+    models: dict[str, Any]  # fitted on all patients
+    failures: dict[str, str]  # why a learner could not be fitted, in some fold or on everyone
+
+
+class _Fit(NamedTuple):
+    predictions: list[dict[str, Prediction]]  # one entry per cohort predicted
+    models: dict[str, Any]
+    failures: dict[str, str]
+
+
+def scored_visits(cohort: Cohort, every_visit: bool = False) -> np.ndarray:
+    """Marks each slice's newest visits, or all its visits, after which the patient lived on."""
+    in_a_slice = (cohort.slice >= 1) & (cohort.slice <= cohort.study.slices.count)
+    return in_a_slice & (cohort.months_left > 0) & (cohort.newest | every_visit)
+
+
+def deal_patients(cohort: Cohort, folds: int, seed: int) -> np.ndarray:
+    """Each patient's fold. Deaths are shared out evenly, which matters where they are few."""
+    died = np.bincount(cohort.patient, cohort.event, minlength=len(cohort)) > 0
+    return deal_folds(len(cohort), folds, seed, strata=died)
+
+
+def predict_all(
+    cohort: Cohort,
+    learners: Mapping[str, Learner],
+    fold_of: np.ndarray,
+    months: np.ndarray,
+    *,
+    whole_fit_on: Mapping[str, Cohort] | None = None,
+    every_visit: bool = False,
+    scheduler: str | None = None,
+) -> Predictions:
+    """Predict each fold from a fit on the others, and the cohorts of `whole_fit_on` from a fit on everyone."""
+    others = dict(whole_fit_on or {})
+    folds: list[int | None] = np.unique(fold_of).tolist()
+    job = partial(_fit_and_predict, cohort, learners, fold_of, months, list(others.values()), every_visit)
+    jobs = [None, *folds] if others else folds  # the longest job first
+    fits = dict(zip(jobs, run_jobs(job, jobs, label="Cross-validation", scheduler=scheduler), strict=True))
+
+    rows = np.flatnonzero(scored_visits(cohort, every_visit))
+    fold = fold_of[cohort.patient[rows]]
+    held_out: dict[str, Prediction] = {}
+    for number in folds:
+        for name, part in fits[number].predictions[0].items():
+            if name not in held_out:
+                held_out[name] = no_answer(len(rows), len(months))
+            held_out[name].risk[fold == number], held_out[name].survival[fold == number] = part
+    cohorts = {HELD_OUT: Predicted(cohort, rows, fold, months, held_out)}
+    for place, (name, other) in enumerate(others.items()):
+        rows = np.flatnonzero(scored_visits(other, every_visit))
+        cohorts[name] = Predicted(other, rows, np.zeros(len(rows), dtype=int), months, fits[None].predictions[place])
+    failures = {name: reason for fit in fits.values() for name, reason in fit.failures.items()}
+    return Predictions(cohorts, fits[None].models if others else {}, failures)
+
+
+def no_answer(rows: int, months: int) -> Prediction:
+    return Prediction(np.full(rows, np.nan), np.full((rows, months), np.nan))
+
+
+def _fit_and_predict(
+    cohort: Cohort,
+    learners: Mapping[str, Learner],
+    fold_of: np.ndarray,
+    months: np.ndarray,
+    targets: Sequence[Cohort],
+    every_visit: bool,
+    fold: int | None,
+) -> _Fit:
+    if fold is not None:
+        cohort, targets = cohort.take(np.flatnonzero(fold_of != fold)), [cohort.take(np.flatnonzero(fold_of == fold))]
+    fit = _Fit([{} for _ in targets], {}, {})
+    for name, learner in learners.items():
+        try:
+            learned = learner(cohort)
+        except NotEstimableError as error:
+            fit.failures[name] = str(error)
+            continue
+        fit.models.update(learned.models if fold is None else {})
+        for target, found in zip(targets, fit.predictions, strict=True):
+            if len(rows := np.flatnonzero(scored_visits(target, every_visit))):
+                found.update({system: predict(target, rows, months) for system, predict in learned.predictors.items()})
+    return fit

@@ -1,0 +1,52 @@
+"""The hazard ratio of each split of a cascade, estimated again in other cohorts."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort
+from survpath.maps.cascade import splitting_rule
+from survpath.maps.routing import route
+from survpath.prognosis.model import Model
+from survpath.prognosis.notes import without_unseen_levels
+from survpath.stats.cox import two_group_hazard_ratio
+from survpath.validation.predictors import TRAINING
+
+_SCHEMA = {
+    "cohort": pl.String,
+    "node": pl.String,
+    "slice": pl.Int64,
+    "rule": pl.String,
+    **dict.fromkeys(("patients", "patients_yes", "deaths"), pl.Int64),
+    **dict.fromkeys(("hazard_ratio", "lower", "upper", "p_value"), pl.Float64),
+    "note": pl.String,
+}
+
+
+def split_ratios(cascade: Model | None, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
+    """Each split's hazard ratio, rule true against rule false, among the patients of each cohort who reach it."""
+    if cascade is None:
+        return pl.DataFrame(schema=_SCHEMA)
+    table = []
+    for name, cohort in cohorts.items():
+        by_slice = route(cascade.map, without_unseen_levels(cohort, cascade.columns)).by_slice
+        for node in cascade.map.nodes:
+            if not (rule := splitting_rule(node)):
+                continue
+            rows = cohort.rows_with_time_left(node.slice + 1)
+            reached = by_slice[node.slice, cohort.patient[rows]]
+            rows, yes = (
+                rows[np.isin(reached, node.children)],
+                reached[np.isin(reached, node.children)] == node.children[1],
+            )
+            time, event = cohort.months_left[rows], cohort.event[rows]
+            ratio = two_group_hazard_ratio(time, event, yes, cohort.study.map.ties) if event.any() else (None,) * 4
+            notes = ["inflated by selection"] if name == TRAINING else []
+            if not any(ratio[:3]):
+                ratio, notes = (None,) * 4, ["not estimable: it needs deaths, and patients on both sides"]
+            elif ratio[0] is None:
+                notes.append("unbounded: the rule separates the deaths completely")
+            counts = len(rows), int(yes.sum()), int(event.sum())
+            table.append((name, node.name, node.slice + 1, rule.text, *counts, *ratio, "; ".join(notes) or None))
+    return pl.DataFrame(table, schema=_SCHEMA, orient="row")

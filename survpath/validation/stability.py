@@ -1,0 +1,64 @@
+"""How often a map's choices recur when it is grown again on bootstrap samples of the patients."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort
+from survpath.errors import StudyError
+from survpath.maps.cascade import find_splits, splitting_rule
+from survpath.maps.map import SurvivalMap
+from survpath.maps.rules import Rule
+from survpath.parallel import run_jobs
+
+Found = TypeVar("Found")
+REFITS = 200
+
+
+def split_stability(
+    cohort: Cohort, cascade: SurvivalMap, refits: int = REFITS, seed: int = 0, scheduler: str | None = None
+) -> pl.DataFrame:
+    """For each split, the share of refits that have it, in three senses.
+
+    - `same_place`: the same feature, for the patients who gave the same answers on the same features before
+    - `same_rule`: the very rule, cut point included, anywhere in that slice
+    - `same_feature`: the same feature anywhere in that slice
+    """
+    split = [(node, rule) for node in cascade.nodes if (rule := splitting_rule(node))]
+    ours = {node.path: rule for node, rule in split}
+    found = _refit(find_splits, cohort, refits, seed, scheduler) if split else []
+    marks = [{mark for path in theirs for mark in _marks(theirs, path)} for theirs in found]
+    table = [
+        (
+            node.name,
+            node.slice + 1,
+            rule.text,
+            *(sum(mark in m for m in marks) / refits for mark in _marks(ours, node.path)),
+        )
+        for node, rule in split
+    ]
+    shares = dict.fromkeys(("same_place", "same_rule", "same_feature"), pl.Float64)
+    return pl.DataFrame(table, schema={"node": pl.String, "slice": pl.Int64, "rule": pl.String, **shares}, orient="row")
+
+
+def _marks(splits: Mapping[str, Rule], path: str) -> tuple[tuple, tuple, tuple]:
+    """What identifies a split in each of the three senses."""
+    asked = tuple(splits[path[:end]].feature for end in range(len(path) + 1) if path[:end] in splits)
+    return ("place", path, asked), ("rule", len(path), splits[path].text), ("feature", len(path), splits[path].feature)
+
+
+def _refit(
+    find: Callable[[Cohort], Found], cohort: Cohort, refits: int, seed: int, scheduler: str | None
+) -> list[Found]:
+    if refits < 1:
+        raise StudyError(f"Stability needs at least one bootstrap refit, not {refits}.")
+    job = partial(_on_resample, find, cohort, seed)
+    return run_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler)
+
+
+def _on_resample(find: Callable[[Cohort], Found], cohort: Cohort, seed: int, number: int) -> Found:
+    drawn = np.random.default_rng([seed, number]).integers(len(cohort), size=len(cohort))
+    return find(cohort.take(np.sort(drawn)))

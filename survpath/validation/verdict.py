@@ -1,0 +1,124 @@
+"""What the held-out figures mean, in plain words: who beats whom, and which model to use."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from survpath.stats.normal import Z95, normal_quantile
+from survpath.validation.predictors import HELD_OUT, TRAINING
+
+MODELS = {"cascade": "the cascade", "fused": "the fused map", "individual": "the individual estimate"}  # simplest first
+_ALPHA = 0.05
+_NEGLIGIBLE = 0.01  # in C
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    use: str | None  # None if no model is shown to beat chance
+    sentences: list[str]
+
+
+def with_outcomes(differences: pl.DataFrame, kinds: Mapping[str, str]) -> pl.DataFrame:
+    """Add Holm's `adjusted_p`, over all comparisons with one kind of system in one cohort, and `outcome`."""
+    family = ["cohort", pl.col("versus").replace_strict(kinds, return_dtype=pl.String)]
+    p = pl.col("p_value")
+    holm = (p * (p.count() - p.cum_count() + 1)).cum_max().clip(upper_bound=1).over(family, order_by="p_value")
+    outcome = (
+        pl.when(p.is_null())
+        .then(pl.lit("not estimable"))
+        .when(pl.col("adjusted_p") >= _ALPHA)
+        .then(pl.lit("no clear difference"))
+        .otherwise(pl.when(pl.col("difference") > 0).then(pl.lit("better")).otherwise(pl.lit("worse")))
+    )
+    return differences.with_columns(adjusted_p=holm).with_columns(outcome=outcome)
+
+
+def give_verdict(
+    overall: pl.DataFrame, differences: pl.DataFrame, labels: Mapping[str, str], kinds: Mapping[str, str]
+) -> Verdict:
+    """Recommend the simplest model that is neither clearly nor materially behind the best on held-out patients."""
+    held_out = {row["system"]: row for row in overall.filter(cohort=HELD_OUT).drop_nulls("c_index").to_dicts()}
+    models = {name: held_out[name] for name in MODELS if name in held_out}
+    pairs = {(row["system"], row["versus"]): row for row in differences.filter(cohort=HELD_OUT).to_dicts()}
+    if not models:
+        note = overall.filter(cohort=HELD_OUT)["note"][0]
+        return Verdict(None, [f"Accuracy on held-out patients is {note.rstrip('.')}. No model can be recommended."])
+    figures = ", ".join(f"{MODELS[name]} {_c_index(row)}" for name, row in models.items())
+    sentences = [f"Mean C-index on held-out patients (95% interval): {figures}."]
+    useful = {name: row["c_index"] for name, row in models.items() if _beats_chance(row, len(models))}
+    use = None
+    if useful:
+        best = max(useful, key=useful.__getitem__)
+        use = next(name for name in useful if name == best or _as_good(pairs[name, best]))
+        why = (
+            "it ranks held-out patients best" if use == best else f"it is simpler than {MODELS[best]}, and as accurate"
+        )
+        sentences.insert(
+            0, f"Use {MODELS[use]}: {why}." if len(models) > 1 else f"{_capital(MODELS[use])} beats chance."
+        )
+        if use == "individual" and (maps := [name for name in useful if name != use]):
+            sentences[0] += f" Where a map is wanted, use {MODELS[max(maps, key=useful.__getitem__)]}."
+        ahead = [
+            labels[versus]
+            for (name, versus), row in pairs.items()
+            if name == use and kinds[versus] == "staging" and row["outcome"] == "worse"
+        ]
+        if ahead:
+            sentences[0] = f"Prefer {' or '.join(ahead)} to these models, of which {MODELS[use]} is the one to use."
+    else:
+        sentences.insert(0, "Use none of the models: none is shown to rank held-out patients better than chance.")
+    sentences += _against_others(overall, differences, labels, kinds, HELD_OUT)
+    for test in overall["cohort"].unique(maintain_order=True):
+        if test not in (HELD_OUT, TRAINING):
+            found = overall.filter(pl.col("system").is_in(list(MODELS)), cohort=test).drop_nulls("c_index").to_dicts()
+            figures = ", ".join(f"{MODELS[row['system']]} {_c_index(row)}" for row in found)
+            sentences.append(f"Mean C-index in the external cohort {test}: {figures or 'not estimable'}.")
+            sentences += _against_others(overall, differences, labels, kinds, test) if found else []
+    return Verdict(use, sentences)
+
+
+def _beats_chance(row: Row, tried: int) -> bool:
+    """One-sided at 2.5%, shared among the models, since the best of several is picked."""
+    if row["lower"] is None:
+        return row["c_index"] > 0.5
+    return bool(row["c_index"] - (row["c_index"] - row["lower"]) / Z95 * normal_quantile(1 - _ALPHA / 2 / tried) > 0.5)
+
+
+def _as_good(pair: Row) -> bool:
+    return pair["outcome"] not in ("worse", "not estimable") and pair["difference"] > -_NEGLIGIBLE
+
+
+def _against_others(
+    overall: pl.DataFrame, differences: pl.DataFrame, labels: Mapping[str, str], kinds: Mapping[str, str], cohort: str
+) -> Iterator[str]:
+    where = "on held-out patients" if cohort == HELD_OUT else f"in {cohort}"
+    for other in overall.filter(pl.col("system").is_in(list(MODELS)).not_(), cohort=cohort).to_dicts():
+        label = labels[other["system"]]
+        rows = differences.filter(cohort=cohort, versus=other["system"]).drop_nulls("p_value").to_dicts()
+        if kinds[other["system"]] != "staging" and cohort != HELD_OUT:
+            continue
+        if not rows:
+            reason = (other["note"] or "too few patients are scored by both").removeprefix("not estimable: ")
+            yield f"{label} could not be compared {where}: {reason.rstrip('.')}."
+            continue
+        words = {"better": "is better", "worse": "is worse", "no clear difference": "is not clearly different"}
+        parts = [
+            f"{MODELS[row['system']]} {words[row['outcome']]} ({row['difference']:+.3f}, {_p(row['adjusted_p'])})"
+            for row in rows
+        ]
+        yield f"Against {label} {where} (C {other['c_index']:.3f}): {'; '.join(parts)}."
+
+
+def _c_index(row: Row) -> str:
+    return f"{row['c_index']:.3f}" + ("" if row["lower"] is None else f" ({row['lower']:.3f} to {row['upper']:.3f})")
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

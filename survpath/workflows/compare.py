@@ -1,0 +1,204 @@
+"""The whole comparison: survpath's models, a Cox reference and the staging systems, on patients they have not seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath import staging
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.reading import read
+from survpath.cohort.study.loading import load_study
+from survpath.errors import StudyError
+from survpath.maps.map import Method
+from survpath.prognosis.model import HeldOut, Model
+from survpath.validation.baseline import baseline_rows, baseline_table
+from survpath.validation.external import like_training
+from survpath.validation.landmark import COX, learn_landmark_cox
+from survpath.validation.models import learn_models
+from survpath.validation.predictors import HELD_OUT, TRAINING, Learner, deal_patients, predict_all
+from survpath.validation.scoring import score
+from survpath.validation.splits import split_ratios
+from survpath.validation.stages import learn_stage_curves, with_stages
+from survpath.validation.verdict import Verdict, give_verdict, with_outcomes
+
+LABELS = {"cascade": "Cascade", "fused": "Fused map", "individual": "Individual estimate", COX: "Landmark Cox"}
+FOLDS, MOST_FOLDS = 5, 100
+HORIZON = 12.0
+_STEPS = 6  # of the integrated Brier score, from the visit to the horizon
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Aggregates only. In the tables, a figure that is not estimable is null, and `note` says why."""
+
+    scores: pl.DataFrame  # per cohort, system and slice
+    differences: pl.DataFrame  # each model's C less each other system's, on the patients whom both score
+    overall: pl.DataFrame  # means over slices, with errors that allow for patients recurring
+    overall_differences: pl.DataFrame
+    calibration: pl.DataFrame  # at the horizon, with the slices pooled
+    split_ratios: pl.DataFrame
+    baseline: pl.DataFrame
+    verdict: Verdict
+    models: dict[str, Model]  # by method, fitted on all patients; none if the cohort is too small
+    labels: dict[str, str]
+    kinds: dict[str, str]  # "model", "reference" or "staging"
+    notes: dict[str, list[str]]  # what each system assumes or lacks
+    horizon: float
+    folds: int
+    seed: int
+
+    def __repr__(self) -> str:
+        return "\n".join(self.verdict.sentences)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {f.name: table for f in fields(self) if isinstance(table := getattr(self, f.name), pl.DataFrame)}
+
+    def table(self) -> pl.DataFrame:
+        """One row per cohort, system and slice, with each model's lead over that system and what it assumes."""
+        table, keys = self.scores, ["cohort", "system", "slice"]
+        for model in (name for name, kind in self.kinds.items() if kind == "model"):
+            lead = f"{model}_minus_this"
+            limits = pl.col("lower", "upper", "p_value", "patients").name.prefix(f"{lead}_")
+            leads = (
+                self.differences.filter(system=model).drop("system").rename({"versus": "system", "difference": lead})
+            )
+            table = table.join(leads.select(*keys, lead, limits), on=keys, how="left", maintain_order="left")
+        assumed = {name: " ".join(notes) or None for name, notes in self.notes.items()}
+        return table.select(pl.exclude("note"), "note", assumptions=pl.col("system").replace_strict(assumed))
+
+
+def read_cohorts(data: Any, study: Any, tests: Mapping[str, Any] | None = None) -> tuple[Cohort, dict[str, Cohort]]:
+    """The cohort and any external ones, read by one study, with the columns that its staging systems need."""
+    study = load_study(study)
+    extra = staging.inputs(study)
+    fixed = [table.file for table in study.tables.values() if table.file and "{data}" not in table.file]
+    for name, file in (tests or {}).items() if fixed and isinstance(data, str | Path) else ():
+        if (
+            isinstance(file, str | Path)
+            and (Path(file).parent / fixed[0]).resolve() == (Path(data).parent / fixed[0]).resolve()
+        ):
+            raise StudyError(
+                f"The cohort {name} would be joined to the training cohort's {fixed[0]}. Give it a folder with its own "
+                "tables, or write {data} for the main file's name in the file names under [tables]."
+            )
+    return read(data, study, extra=extra), {
+        name: read(file, study, extra=extra) for name, file in (tests or {}).items()
+    }
+
+
+def compare(
+    cohort: Cohort,
+    *,
+    tests: Mapping[str, Cohort] | None = None,
+    folds: int = FOLDS,
+    seed: int = 0,
+    horizon: float = HORIZON,
+    individual: bool = True,
+    scheduler: str | None = None,
+) -> pl.DataFrame:
+    """Accuracy per cohort, system and slice. `run_comparison` also gives the overall tests and the verdict."""
+    return run_comparison(
+        cohort, tests=tests, folds=folds, seed=seed, horizon=horizon, individual=individual, scheduler=scheduler
+    ).table()
+
+
+def run_comparison(
+    cohort: Cohort,
+    *,
+    tests: Mapping[str, Cohort] | None = None,
+    folds: int = FOLDS,
+    seed: int = 0,
+    horizon: float = HORIZON,
+    individual: bool = True,
+    scheduler: str | None = None,
+) -> Comparison:
+    """Cross-validate by patient, then score a fit on everyone on its own patients and on each cohort of `tests`."""
+    tests = dict(tests or {})
+    _check(cohort, tests, folds, horizon)
+    cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, test) for name, test in tests.items()}
+    staged = {name: staging.stage(each) for name, each in cohorts.items()}
+    cohorts = dict(zip(cohorts, with_stages(list(cohorts.values()), list(staged.values())), strict=True))
+    methods: list[Method] = ["cascade", "fused"]
+    models, systems = [*methods, *["individual"] * individual], list(staged[TRAINING])
+    learners: dict[str, Learner] = {
+        "model": partial(learn_models, methods, individual),
+        "reference": learn_landmark_cox,
+        "staging": partial(learn_stage_curves, systems),
+    }
+    fold_of, months = deal_patients(cohort, folds, seed), np.linspace(0, horizon, _STEPS + 1)
+    found = predict_all(cohorts[TRAINING], learners, fold_of, months, whole_fit_on=cohorts, scheduler=scheduler)
+
+    kinds = dict.fromkeys(models, "model") | {COX: "reference"} | dict.fromkeys(systems, "staging")
+    labels = {name: LABELS.get(name) or staged[TRAINING][name].title for name in kinds}
+    reasons = {
+        (name, system): reason
+        for name in found.cohorts
+        for system, kind in kinds.items()
+        if (reason := _lack(staged.get(name, staged[TRAINING]).get(system)) or _too_few(found.failures.get(kind)))
+    }
+    pairs = [(model, other) for model in models for other in kinds if other != model]
+    scores = score(found.cohorts, list(kinds), pairs, reasons)
+    scores = scores._replace(overall_differences=with_outcomes(scores.overall_differences, kinds))
+    return Comparison(
+        **scores._asdict(),
+        split_ratios=split_ratios(found.models.get("cascade"), cohorts),
+        baseline=baseline_table({name: baseline_rows(each) for name, each in cohorts.items()}),
+        verdict=give_verdict(scores.overall, scores.overall_differences, labels, kinds),
+        models=found.models,
+        labels=labels,
+        kinds=kinds,
+        notes={name: _notes(name, staged) for name in kinds},
+        horizon=horizon,
+        folds=len(np.unique(fold_of)),
+        seed=seed,
+    )
+
+
+def held_out_accuracy(
+    cohort: Cohort, *, method: Method = "cascade", individual: bool = True, seed: int = 0, scheduler: str | None = None
+) -> list[HeldOut]:
+    """For a model's card: the cross-validated mean C of one map and of the individual estimate, where estimable."""
+    learners: dict[str, Learner] = {"model": partial(learn_models, [method], individual)}
+    found = predict_all(cohort, learners, deal_patients(cohort, FOLDS, seed), np.array([HORIZON]), scheduler=scheduler)
+    overall = score(found.cohorts, [method, *["individual"] * individual]).overall
+    return [HeldOut(*row) for row in overall.select("system", "c_index", "lower", "upper").drop_nulls().rows()]
+
+
+def _check(cohort: Cohort, tests: Mapping[str, Cohort], folds: int, horizon: float) -> None:
+    if not 2 <= folds <= MOST_FOLDS:
+        raise StudyError(f"Cross-validation takes 2 to {MOST_FOLDS} folds, not {folds}.")
+    if not 0 < horizon < np.inf:
+        raise StudyError(f"The horizon is a number of months above 0, not {horizon}.")
+    for name, test in {TRAINING: cohort, **tests}.items():
+        if name in tests and name in (HELD_OUT, TRAINING):
+            raise StudyError(f"'{name}' stands for the study's own patients. Give the external cohort another name.")
+        if not isinstance(test, Cohort) or "_event" not in test.visits.columns:
+            raise StudyError(
+                f"The {name} cohort must be read first, with its outcomes: use survpath.read(data, study)."
+            )
+    if taken := [name for name in cohort.study.staging.custom if name in LABELS]:
+        raise StudyError(f"staging.custom.{taken[0]}: the comparison uses that name for a model. Choose another.")
+
+
+def _lack(system: staging.Staged | None) -> str | None:
+    if system and system.missing:
+        return f"the data lack {', '.join(system.missing)}"
+    return f"no visit could be staged ({system.only})" if system and system.only else None
+
+
+def _too_few(failure: str | None) -> str | None:
+    return failure and "too few patients to fit a model"
+
+
+def _notes(system: str, staged: Mapping[str, Mapping[str, staging.Staged]]) -> list[str]:
+    notes: list[str] = []
+    for name, systems in staged.items():
+        if found := systems.get(system):
+            new = [note for note in ([found.problem] if found.problem else found.assumptions) if note not in notes]
+            notes += new if name == TRAINING else [f"In {name}: {note}" for note in new]
+    return notes

@@ -1,0 +1,89 @@
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+
+from survpath import staging
+from survpath.validation.landmark import Encoder, learn_landmark_cox
+from survpath.validation.models import learn_models
+from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all, scored_visits
+from survpath.validation.stages import learn_stage_curves, with_stages
+from survpath.workflows.compare import read_cohorts
+
+MONTHS = np.array([0.0, 6, 12])
+LEARNERS = {
+    "model": partial(learn_models, ["cascade", "fused"], True),
+    "reference": learn_landmark_cox,
+    "staging": partial(learn_stage_curves, ["bclc"]),
+}
+
+
+@pytest.fixture(scope="module")
+def cohort(simulated):
+    cohort = simulated(250)
+    return with_stages([cohort], [staging.stage(cohort, ["bclc"])])[0]
+
+
+def test_a_fold_s_own_outcomes_never_reach_its_predictions(cohort):
+    folds = deal_patients(cohort, 2, seed=0)
+    held = pl.Series(folds[cohort.patient] == 0)
+    visits = cohort.visits.with_columns(
+        _event=pl.col("_event") ^ held, _months_left=pl.col("_months_left") * (1 + 2 * held.cast(pl.Float64))
+    )
+    before, after = (
+        predict_all(each, LEARNERS, folds, MONTHS).cohorts[HELD_OUT]
+        for each in (cohort, replace(cohort, visits=visits))
+    )
+    assert set(before.systems) == {"cascade", "fused", "individual", "cox", "bclc"}
+    own = before.fold == 0
+    for name, prediction in before.systems.items():
+        np.testing.assert_array_equal(prediction.risk[own], after.systems[name].risk[own])
+        np.testing.assert_array_equal(prediction.survival[own], after.systems[name].survival[own])
+        assert not np.allclose(prediction.survival[~own], after.systems[name].survival[~own], equal_nan=True)
+
+
+def test_models_are_scored_on_what_restage_answers(cohort):
+    learned, rows = LEARNERS["model"](cohort), np.flatnonzero(scored_visits(cohort))
+    keys = pl.DataFrame({"patient": cohort.patients["patient"][cohort.patient[rows]], "slice": cohort.slice[rows]})
+    for system, prefix in ("cascade", ""), ("fused", ""), ("individual", "individual_"):
+        answers = learned.models.get(system, learned.models["cascade"]).restage(cohort, history=True)
+        answers = keys.cast({"slice": pl.Int64}).join(answers, on=keys.columns, how="left", maintain_order="left")
+        risk, survival = learned.predictors[system](cohort, rows, MONTHS)
+        assert risk == pytest.approx(answers[f"{prefix}risk"].to_numpy(), abs=1e-4, nan_ok=True)
+        assert survival[:, -1] == pytest.approx(answers[f"{prefix}survival_12m"].to_numpy(), abs=1e-4, nan_ok=True)
+
+
+def test_the_reference_is_a_ridge_cox_model_of_its_slice(cohort, rscript, tmp_path):
+    rows = cohort.rows_with_time_left(2)
+    x = Encoder.learn(cohort, np.flatnonzero(scored_visits(cohort))).encode(cohort, rows)
+    np.savetxt(tmp_path / "rows.txt", np.column_stack([cohort.months_left[rows], cohort.event[rows], x]))
+    expected = rscript(
+        f"""d <- as.matrix(read.table("{tmp_path / "rows.txt"}")); x <- d[, -(1:2)]
+        cat(x %*% coef(coxph(Surv(d[, 1], d[, 2]) ~ ridge(x, theta = 5, scale = FALSE))))"""
+    )
+    assert learn_landmark_cox(cohort).predictors["cox"](cohort, rows, MONTHS).risk == pytest.approx(expected, abs=1e-4)
+
+
+def own_system(values, months):
+    study = {
+        "data": {"follow_up": "months", "event": "dead", "unit": "months"},
+        "features": {"grade": "auto"},
+        "slices": {"count": 1},
+        "staging": {"custom": {"own": "grade"}},
+    }
+    return read_cohorts(pl.DataFrame({"grade": values, "months": months, "dead": [1] * len(months)}), study)[0]
+
+
+def test_stages_keep_their_published_order_and_share_a_scale_between_cohorts():
+    # Here stage 3 outlives stage 1, and the other cohort has no stage 1.
+    ours = own_system([1] * 6 + [3] * 6 + [10], [2, 3, 4, 5, 7, 8, 7, 8, 9, 13, 14, 15, 1])
+    theirs = own_system([3, 10], [1, 1])
+    ours, theirs = with_stages([ours, theirs], [staging.stage(ours), staging.stage(theirs)])
+    predict = learn_stage_curves(["own"], ours).predictors["own"]
+    risk, survival = predict(ours, np.argsort(ours.visits["grade"].to_numpy())[[0, 6, 12]], MONTHS)
+    assert risk[0] < risk[1] < risk[2]
+    # The lone patient of stage 10 is too few for a curve, and gets that of the slice.
+    assert survival == pytest.approx(np.array([[1, 2 / 6, 0], [1, 1, 3 / 6], [1, 8 / 13, 3 / 13]]))
+    assert predict(theirs, np.arange(2), MONTHS).survival == pytest.approx(survival[1:])
