@@ -1,11 +1,19 @@
 """The `[effects]` table."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
+from survpath.cohort.study.maps import Months
 from survpath.cohort.study.section import Section
 
 
 class Effects(Section, frozen=True):
-    confounders: list[str] | None = None
+    confounders: list[str] | None = None  # features, columns or expressions; by default the features
+    subgroups: list[str] | None = None  # conditions; by default each confounder's levels or halves
+    horizon_months: Months | None = None
+    min_gain_months: Annotated[float, Meta(ge=0, le=1200)] = 0.0  # a smaller gain is not worth the treatment
 
     def expressions(self) -> list[str]:
         """Column names and SQL expressions whose columns the cohort must hold."""
-        return self.confounders or []
+        return [*(self.confounders or []), *(self.subgroups or [])]

@@ -1,0 +1,129 @@
+"""`survpath effects`: who gains from a treatment."""
+
+from pathlib import Path
+
+import click
+
+from survpath.cli import options
+
+_LEARNERS = "auto, cox, elastic-net, sparse-cox, flexible-cox, forest, dart, deepsurv, bites or bsl"
+_treatment = click.option("--treatment", required=True, metavar="NAME", help="One of the study's [treatments].")
+_horizon = click.option(
+    "--horizon", type=float, metavar="MONTHS", help="Count survival to here.  [default: up to 60, as follow-up allows]"
+)
+
+
+@click.group()
+def effects() -> None:
+    """Estimate who gains from a treatment, adjusted for who gets it."""
+
+
+@effects.command(cls=options.Command)
+@options.data
+@options.study
+@_treatment
+@_horizon
+@click.option("--learner", default="auto", show_default=True, metavar="NAME", help=f"{_LEARNERS}.")
+@options.seed
+@options.model_output
+def fit(data: Path, study: Path, treatment: str, horizon: float | None, learner: str, seed: int, output: Path) -> None:
+    """Fit and save a model of each patient's gain from a treatment."""
+    from survpath.cohort.reading import read
+    from survpath.treatment.model import fit_effects
+
+    model = fit_effects(read(data, study), treatment, horizon=horizon, learner=learner, seed=seed)
+    model.save(output)
+    click.echo(
+        f"Saved {output}: the gain from {model.treatment} over {model.horizon:g} months, from {model.patients:,} "
+        f"patients ({model.treated_patients:,} treated).\n"
+        f"Adjusted for: {', '.join(finding.name for finding in model.findings) or 'nothing'}.\n"
+        f"Learners: {', '.join(model.ensemble.weights)}. `survpath effects report` tests them on held-out patients.",
+        err=True,
+    )
+
+
+@effects.command(cls=options.Command)
+@click.argument("effects", type=options.INPUT)
+@click.argument("patients", type=options.INPUT)
+@click.option("--study", "-s", type=options.INPUT, help="A study file, if it names further tables to read.")
+@click.option("--as-of", metavar="WHEN", help="Ignore visits after this date or time.")
+@click.option(
+    "--curves",
+    type=options.Output(".csv", ".parquet", ".json", ".xlsx"),
+    help="Also write both survival curves to this table.",
+)
+@options.table_output
+def recommend(
+    effects: Path, patients: Path, study: Path | None, as_of: str | None, curves: Path | None, output: Path | None
+) -> None:
+    """Give each patient's gain if treated, its 95% interval and a recommendation.
+
+    With visit histories, the decision is the one at each patient's latest visit.
+    """
+    from survpath.files.tables import write_table
+    from survpath.treatment.model import load_effects
+
+    if curves and output and curves.resolve() == output.resolve():
+        raise click.UsageError(f"--curves and --output both name {output}. Give each a file of its own.")
+    advice = load_effects(effects).advise(patients, as_of=as_of, study=study)
+    if curves:
+        write_table(advice.curve_table(), curves)
+    write_table(advice.table, output)
+
+
+@effects.command(cls=options.Command)
+@options.data
+@options.study
+@_treatment
+@_horizon
+@click.option(
+    "--learner",
+    "learners",
+    multiple=True,
+    default=["auto"],
+    metavar="NAME",
+    help=f"{_LEARNERS}; repeat it to compare learners.",
+)
+@click.option("--model", type=options.INPUT, help="Give effects at this model's nodes.  [default: grow a cascade]")
+@options.tests
+@options.seed
+@click.option(
+    "--export",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write each figure and table.",
+)
+@options.report_output
+def report(
+    data: Path,
+    study: Path,
+    treatment: str,
+    horizon: float | None,
+    learners: tuple[str, ...],
+    model: Path | None,
+    tests: dict[str, Path],
+    seed: int,
+    export: Path | None,
+    output: Path,
+) -> None:
+    """Write one HTML report: average, node and individual effects, tested on held-out patients."""
+    from survpath.cohort.reading import read
+    from survpath.prognosis.model import load
+    from survpath.report.effects import effects_report
+    from survpath.workflows.effects import analyse_effects
+
+    analysis = analyse_effects(
+        read(data, study),
+        treatment,
+        horizon=horizon,
+        learner=learners,
+        tests={name: read(path, study) for name, path in tests.items()},
+        survival_map=load(model).map if model else None,
+        seed=seed,
+    )
+    page = effects_report(analysis)
+    page.save(output, export=export)
+    click.echo("\n".join([*(f"- {finding}" for finding in page.findings), f"Saved {output}."]), err=True)
+
+
+COMMANDS = [effects]

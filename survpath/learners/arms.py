@@ -1,0 +1,101 @@
+"""What every learner of individual treatment effects shares: its data, its loss and how it is tuned.
+
+A learner maps findings to two log hazards, untreated and treated. Each arm has its own baseline hazard, so the two
+carry arbitrary offsets: only the curves made from them can be compared.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+
+from survpath.stats.cox import CoxLikelihood, breslow
+from survpath.stats.folds import deal_folds
+
+Fitted = TypeVar("Fitted")
+FOLDS = 5
+_MOST_ROWS_PER_ARM = 25_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows to learn from. `x` is standardised and complete; a patient may have several rows."""
+
+    x: np.ndarray
+    time: np.ndarray
+    event: np.ndarray
+    treated: np.ndarray
+    patient: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.x[rows], self.time[rows], self.event[rows], self.treated[rows], self.patient[rows])
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        """A fold for each row. A patient's rows stay together; the treated and the deaths are shared out evenly."""
+        patients, patient = np.unique(self.patient, return_inverse=True)
+        strata = 2 * (np.bincount(patient, self.treated) > 0) + (np.bincount(patient, self.event) > 0)
+        return deal_folds(len(patients), count, seed, strata)[patient]
+
+    def thinned(self, seed: int) -> np.ndarray:
+        """The rows that models are fitted to: all, or from a very large arm a random part."""
+        rng = np.random.default_rng(seed)
+        return np.sort(np.concatenate([rng.permutation(rows)[:_MOST_ROWS_PER_ARM] for rows in self.arms]))
+
+    @cached_property
+    def arms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the untreated, and of the treated."""
+        return np.flatnonzero(~self.treated), np.flatnonzero(self.treated)
+
+    @cached_property
+    def likelihoods(self) -> list[CoxLikelihood | None]:
+        """One for each arm, unless it has no events."""
+        return [CoxLikelihood(self.time[r], self.event[r]) if self.event[r].any() else None for r in self.arms]
+
+    def own(self, scores: np.ndarray) -> np.ndarray:
+        """From (rows, 2, ...), what belongs to the arm that each row was in."""
+        return scores[np.arange(len(self)), self.treated.astype(np.intp)]
+
+    def loss(self, log_hazards: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the partial log likelihood, with risk sets inside each arm, and its gradient."""
+        total, gradient = 0.0, np.zeros(len(self))
+        for rows, likelihood in zip(self.arms, self.likelihoods, strict=True):
+            if likelihood:
+                value, residuals = likelihood.of_log_hazards(log_hazards[rows])
+                total, gradient[rows] = total - value, -residuals
+        return total, gradient
+
+    def baselines(self, log_hazards: np.ndarray, months: np.ndarray) -> np.ndarray:
+        """(2, months): each arm's Breslow cumulative hazard."""
+        return np.array([breslow(self.time[r], self.event[r], log_hazards[r], months) for r in self.arms])
+
+
+def tune(paths: Sequence[Iterator[Fitted]], loss: Callable[[int, Fitted], float], patience: int) -> list[Fitted]:
+    """Advance each fold's path of ever more complex models in step; keep the step with the least held-out loss."""
+    best: list[Fitted] = []
+    best_step, lowest = 0, np.inf
+    for step, models in enumerate(zip(*paths, strict=True)):
+        total = sum(loss(fold, model) for fold, model in enumerate(models))
+        if total < lowest or not best:
+            best, best_step, lowest = list(models), step, total
+        elif step - best_step >= patience:
+            break
+    return best
+
+
+def survival_curves(scores: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+    """(rows, 2, months)."""
+    return np.exp(-np.exp(np.minimum(scores, 30))[:, :, None] * baselines)
+
+
+def restricted_mean(curves: np.ndarray, months: np.ndarray) -> np.ndarray:
+    return np.trapezoid(curves, months, axis=-1)
+
+
+def gain(curves: np.ndarray, months: np.ndarray) -> np.ndarray:
+    """The months of restricted mean survival that treatment adds."""
+    return restricted_mean(curves[:, 1] - curves[:, 0], months)

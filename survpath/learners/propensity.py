@@ -1,0 +1,98 @@
+"""The chance of being treated, from the findings."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from survpath.learners.arms import FOLDS, Sample, tune
+from survpath.learners.penalised import Basis, Loss, elastic_net, sparse_fits
+from survpath.learners.trees import Trees
+
+_MOST_ROWS = 60_000
+
+
+class Propensity(msgspec.Struct, frozen=True, eq=False):
+    """A sparse logistic model, and boosted trees for the sharp rules that it misses."""
+
+    basis: Basis
+    intercept: float
+    coefficients: np.ndarray
+    trees: Trees | None = None
+
+    def log_odds(self, x: np.ndarray) -> np.ndarray:
+        linear = self.intercept + self.basis.expand(x) @ self.coefficients
+        return np.clip(linear + (self.trees.predict(x) if self.trees else 0), -9, 9)
+
+
+def chance(log_odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
+def logistic(x: np.ndarray, outcome: np.ndarray, ridge: float = 0.05) -> Propensity:
+    """Plain logistic regression. The default ridge only keeps a separating column finite."""
+    beta = elastic_net(x, _loss(outcome), 0.0, ridge, np.zeros(x.shape[1]))
+    return Propensity(Basis(), _intercept(x @ beta, outcome), beta)
+
+
+def cross_fit_propensity(rows: Sample, fold: np.ndarray, seed: int) -> tuple[list[Propensity], np.ndarray]:
+    """A model for each fold, fitted to the others, and each row's log odds from the model that did not see it."""
+    some = np.random.default_rng(seed).permutation(len(rows)) < _MOST_ROWS
+    training, held_out = ([rows.take(some & ((fold == k) == held)) for k in range(FOLDS)] for held in (False, True))
+
+    def loss(k: int, model: Propensity) -> float:
+        return _log_loss(model.log_odds(held_out[k].x), held_out[k].treated)
+
+    models = tune([_sparse_path(part) for part in training], loss, patience=2)
+    models = tune([_tree_path(*pair) for pair in zip(training, models, strict=True)], loss, patience=1)
+    odds = np.empty(len(rows))
+    for k, model in enumerate(models):
+        odds[fold == k] = model.log_odds(rows.x[fold == k])
+    return models, odds
+
+
+def _sparse_path(rows: Sample) -> Iterator[Propensity]:
+    basis = Basis.screen(rows.x, rows.treated - chance(logistic(rows.x, rows.treated, ridge=5).log_odds(rows.x)))
+    terms = basis.expand(rows.x)
+    for beta in sparse_fits(terms, _loss(rows.treated), basis.costs(rows.x), len(rows) * rows.treated.var(), ridge=0.5):
+        yield Propensity(basis, _intercept(terms @ beta, rows.treated), beta)
+
+
+def _tree_path(rows: Sample, start: Propensity) -> Iterator[Propensity]:
+    import lightgbm
+
+    yield start
+    settings = {"objective": "binary", "learning_rate": 0.25, "num_leaves": 5, "min_data_in_leaf": 30, "lambda_l2": 5}
+    settings |= {"max_bin": 63, "num_threads": 1, "verbose": -1}
+    data = lightgbm.Dataset(rows.x, rows.treated * 1.0, init_score=start.log_odds(rows.x), params=settings)
+    booster = lightgbm.Booster(settings, data)
+    for rounds in (4, 8, 16, 32):
+        for _ in range(rounds):
+            booster.update()
+        yield msgspec.structs.replace(start, trees=Trees.from_lightgbm(booster))
+
+
+def _log_loss(log_odds: np.ndarray, outcome: np.ndarray) -> float:
+    return float(np.log1p(np.exp(-np.abs(log_odds))).sum() + np.maximum(log_odds, 0).sum() - log_odds @ outcome)
+
+
+def _loss(outcome: np.ndarray) -> Loss:
+    """With the intercept always at its best value, so that it needs no column and takes no penalty."""
+    intercept = 0.0
+
+    def loss(linear: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal intercept
+        intercept = _intercept(linear, outcome, intercept)
+        return _log_loss(linear + intercept, outcome), chance(linear + intercept) - outcome
+
+    return loss
+
+
+def _intercept(linear: np.ndarray, outcome: np.ndarray, intercept: float = 0.0) -> float:
+    for _ in range(50):
+        fitted = chance(linear + intercept)
+        step = float(np.clip((outcome.sum() - fitted.sum()) / (fitted @ (1 - fitted) + 1e-9), -1, 1))
+        intercept += step
+        if abs(step) < 1e-3:
+            break
+    return intercept

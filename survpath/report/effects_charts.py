@@ -1,0 +1,111 @@
+"""The figures of the treatment report."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from survpath.report.curves import month_ticks
+from survpath.report.theme import BLUE, GREEN, GREY, PALETTE, VERMILION, colour_scale, values
+
+ARMS = {"not treated": VERMILION, "treated": BLUE}
+_ADVICE = {"treat": BLUE, "too close to call": "#b8bfc7", "do not treat": VERMILION}
+_WIDTH = 480
+
+
+def forest(rows: pl.DataFrame, horizon: float, reference: float | None = None) -> Any:
+    """`label`, `gain_months`, `lower` and `upper`, with a dashed line at the `reference` gain."""
+    base = alt.Chart(values(rows.select("label", "gain_months", "lower", "upper"))).encode(_labels("label", rows))
+    x = alt.X("lower:Q", title=f"Months gained by treatment, of the next {horizon:g}", axis=alt.Axis(grid=True))
+    layers = [
+        _line_at(0),
+        base.mark_rule(color=BLUE, strokeWidth=1.6).encode(x, x2="upper:Q"),
+        base.mark_square(size=45, opacity=1).encode(x="gain_months:Q"),
+        *([] if reference is None else [_line_at(reference, strokeDash=[4, 3], color=GREEN)]),
+    ]
+    return alt.layer(*layers, width=_WIDTH, height=18 * rows.height + 6)
+
+
+def balance(table: pl.DataFrame) -> Any:
+    table = table.drop_nulls().sort(pl.col("before").abs(), descending=True).head(30)
+    stages = {"before": "before weighting", "after": "after weighting"}
+    points = alt.Chart(values(table.rename(stages).unpivot(index="finding"))).mark_point(
+        filled=True, size=50, opacity=0.9
+    )
+    points = points.encode(
+        alt.X("value:Q", title="Standardised difference, treated less untreated"),
+        _labels("finding", table),
+        alt.Color("variable:N", title=None, scale=colour_scale(stages.values(), [GREY, BLUE])),
+        alt.Shape("variable:N", title=None, scale=alt.Scale(domain=list(stages.values()), range=["diamond", "circle"])),
+    )
+    limits = [_line_at(limit, strokeDash=[4, 3]) for limit in (-0.1, 0.1)]
+    return alt.layer(_line_at(0), *limits, points, width=_WIDTH, height=17 * table.height + 6)
+
+
+def overlap(table: pl.DataFrame, bounds: tuple[float, float]) -> Any:
+    """The treated above the line and the untreated below, each as shares of their own arm."""
+    shares = pl.concat(
+        table.select("from", "to", arm=pl.lit(arm), zero=0, share=sign * pl.col(column) / pl.col(column).sum())
+        for arm, column, sign in (("treated", "treated", 1), ("not treated", "untreated", -1))
+    )
+    bars = alt.Chart(values(shares)).mark_rect(stroke="white", strokeWidth=0.5)
+    bars = bars.encode(
+        alt.X("from:Q", title="Chance of being treated, from the findings", axis=alt.Axis(format="%", tickCount=8)),
+        alt.Y(
+            "share:Q", title="Share of the arm", axis=alt.Axis(labelExpr="format(abs(datum.value), '.0%')", tickCount=6)
+        ),
+        alt.Color("arm:N", title=None, scale=colour_scale(ARMS, ARMS.values())),
+        x2="to:Q",
+        y2="zero:Q",
+    )
+    limits = [_line_at(bound, strokeDash=[4, 3]) for bound in bounds if bound <= table["to"][-1]]
+    return alt.layer(bars, *limits, width=_WIDTH + 80, height=200)
+
+
+def gains(table: pl.DataFrame, horizon: float, unit: str) -> Any:
+    stacked = table.with_columns(top=pl.col("rows").cum_sum().over("from")).with_columns(
+        foot=pl.col("top") - pl.col("rows")
+    )
+    bars = alt.Chart(values(stacked)).mark_rect(stroke="white", strokeWidth=0.5)
+    bars = bars.encode(
+        alt.X("from:Q", title=f"Predicted months gained by treatment, of the next {horizon:g}"),
+        alt.Y("top:Q", title=unit.capitalize()),
+        alt.Color("recommendation:N", title=None, scale=colour_scale(_ADVICE, _ADVICE.values())),
+        x2="to:Q",
+        y2="foot:Q",
+    )
+    return alt.layer(bars, _line_at(0), width=_WIDTH + 80, height=190)
+
+
+def importance_over_time(table: pl.DataFrame, findings: list[str], horizon: float) -> Any:
+    lines = alt.Chart(values(table.filter(pl.col("finding").is_in(findings))), width=_WIDTH, height=220).mark_line()
+    return lines.encode(
+        alt.X(
+            "months:Q",
+            title="Months from the decision",
+            axis=alt.Axis(values=month_ticks(horizon)),
+            scale=alt.Scale(nice=False),
+        ),
+        alt.Y("survival:Q", title="Mean shift in survival", axis=alt.Axis(format="%", grid=True, tickCount=5)),
+        alt.Color("finding:N", title=None, scale=colour_scale(findings, PALETTE), legend=alt.Legend(orient="right")),
+    )
+
+
+def drivers(table: pl.DataFrame) -> Any:
+    sides = {"higher, or present, favours treatment": BLUE, "higher, or present, counts against it": VERMILION}
+    side = pl.Series(list(sides)).gather((table["log_odds"] < 0).cast(pl.Int32))
+    bars = alt.Chart(values(table.with_columns(side=side)), width=_WIDTH, height=18 * table.height + 6).mark_bar()
+    return bars.encode(
+        alt.X("importance:Q", title="Mean shift in the log odds of a predicted gain"),
+        _labels("finding", table),
+        alt.Color("side:N", title=None, scale=colour_scale(sides, sides.values())),
+    )
+
+
+def _labels(column: str, table: pl.DataFrame) -> alt.Y:
+    scale = alt.Scale(domain=table[column].to_list())
+    return alt.Y(f"{column}:N", title=None, scale=scale, axis=alt.Axis(ticks=False, domain=False, labelPadding=6))
+
+
+def _line_at(x: float, **look: Any) -> Any:
+    return alt.Chart(values([{"x": x}])).mark_rule(aria=False, **look).encode(x="x:Q")

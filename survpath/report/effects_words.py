@@ -1,0 +1,168 @@
+"""The sentences of the treatment report."""
+
+from typing import Any
+
+import polars as pl
+
+from survpath.report import words
+from survpath.report.frame import versions
+from survpath.treatment import average, evaluation
+from survpath.treatment.model import TOO_CLOSE
+from survpath.workflows.effects import HELD_OUT, EffectsAnalysis
+
+Row = dict[str, Any]
+
+
+def gain(row: Row, prefix: str = "") -> str:
+    value, lower, upper = (row.get(prefix + name) for name in ("gain_months", "lower", "upper"))
+    return words.interval(value, lower, upper, 1, signed=True)
+
+
+def ratio(row: Row, prefix: str = "") -> str:
+    return score(row, f"{prefix}hazard_ratio", 2)
+
+
+def score(row: Row, name: str, digits: int = 3) -> str:
+    return words.interval(row.get(name), row.get(f"{name}_lower"), row.get(f"{name}_upper"), digits)
+
+
+def unit(analysis: EffectsAnalysis) -> str:
+    return "visits" if len(analysis.trial.rows) > analysis.model.patients else "patients"
+
+
+def headline(analysis: EffectsAnalysis) -> Row:
+    return analysis.averages.overall(analysis.averages.preferred)
+
+
+def findings(analysis: EffectsAnalysis) -> list[str]:
+    name, horizon, main = analysis.trial.treatment, analysis.trial.horizon, headline(analysis)
+    crude = analysis.averages.overall(average.CRUDE)
+    if main["note"]:
+        lines = [f"The data cannot tell what {name} does: {main['note']}."]
+    else:
+        verdict = (
+            f"{name} went with longer survival"
+            if main["lower"] > 0
+            else f"{name} went with shorter survival"
+            if main["upper"] < 0
+            else f"the data cannot tell whether {name} helps or harms on average"
+        )
+        among = " where the choice was open" * (main["method"] == average.OPEN_CHOICE)
+        lines = [
+            f"After adjustment, {verdict}{among}: {gain(main)} months of the next {horizon:g}, with its 95% interval. "
+            f"Without adjustment the difference is {gain(crude)}."
+        ]
+    shares = dict(analysis.evaluations[HELD_OUT].recommendations.select("recommendation", "share").iter_rows())
+    each = [
+        f"“{said}” for {words.percent(share) if share >= 0.01 else 'under 1%'}"
+        for said, share in shares.items()
+        if share
+    ]
+    lines.append(f"For held-out {unit(analysis)} the recommendation was {words.listed(each)}.")
+    if shares[TOO_CLOSE] > 0.75 and not main["note"] and main["lower"] * main["upper"] > 0:
+        lines[-1] += " One patient's gain is far less certain than the average, which is the better guide here."
+    for cohort, tested in analysis.evaluations.items():
+        rule, where = (
+            tested.policies.row(0, named=True),
+            "On held-out patients" if cohort == HELD_OUT else f"In {cohort}",
+        )
+        if rule.get("mean_months") is None:
+            continue
+        if not 0.01 <= rule["advised"] <= 0.99:
+            most, simple = ("gain", "all") if rule["advised"] > 0.5 else ("loss", "none")
+            lines.append(
+                f"{where}, the model predicts a {most} for nearly everyone, so it is no better than treating {simple}."
+            )
+            continue
+        better = all((rule[f"over_{other}_lower"] or 0) > 0 for other in ("all", "none"))
+        lines.append(
+            f"{where}, choosing by the model "
+            f"{'beat both simple rules' if better else 'was not shown to beat the better simple rule'}: "
+            f"{gain(rule, 'over_all_')} months against treating all, and {gain(rule, 'over_none_')} against none."
+        )
+    lines.append(
+        "Unless treatment was randomised, these are its effects only if the findings adjusted for are all that "
+        "decided both who was treated and how long they lived. No data can check that."
+    )
+    return lines
+
+
+def question(analysis: EffectsAnalysis) -> str:
+    trial = analysis.trial
+    design = (
+        "Every visit is a moment of decision. Those treated at it are compared with those not treated at it, "
+        "whatever either received later, and survival is counted from it. So the answer is about treating now "
+        "against not treating now, which includes treating later."
+        if unit(analysis) == "visits"
+        else "The treated are compared with everyone else, and survival is counted from time zero."
+    )
+    return (
+        f"How many of the next {trial.horizon:g} months would a patient live with {trial.treatment}, and how many "
+        f"without it? The difference is the gain in restricted mean survival. {design}"
+    )
+
+
+def assumptions(analysis: EffectsAnalysis) -> list[str]:
+    names = words.listed(finding.name for finding in analysis.trial.findings) or "nothing"
+    lines = [
+        f"Nothing unrecorded decided both treatment and survival. The analysis adjusts for {names}. If the treated "
+        "were fitter in some other way, the gain is overstated; if sicker, understated.",
+        "Those findings were known before the decision, and treatment began at once. If a patient had to live for "
+        "some time to be recorded as treated, treatment looks better than it is.",
+        "Patients like each one were seen both treated and untreated. Where they were not, the answer is “no "
+        "comparable patients”.",
+        "Given their findings, patients lost to follow-up fared like those who stayed.",
+        "“Treated” means much the same for everyone, and “not treated” means whatever else this cohort received. "
+        "Side effects, quality of life and cost are not counted.",
+    ]
+    if analysis.model.study.data.competing_values:
+        lines.append("Competing events count as loss to follow-up, so survival is as if they could not happen.")
+    return lines
+
+
+def averaged_over(analysis: EffectsAnalysis) -> str:
+    share = analysis.averages.averaged_share
+    whom = "everyone" if share == 1 else f"the {words.percent(share)} of {unit(analysis)} with comparable patients"
+    return (
+        f"The weighted and doubly robust figures are averages over {whom}. The last line gives most weight to "
+        "patients who could as well have had either option; it is the steadiest when overlap is poor."
+    )
+
+
+def comparability(analysis: EffectsAnalysis) -> str:
+    averages = analysis.averages
+    uneven = averages.balance.filter(pl.col("after").abs() > average.BALANCED).sort(
+        pl.col("after").abs(), descending=True
+    )
+    names = uneven["finding"][:5].to_list() + [f"{uneven.height - 5} more"] * (uneven.height > 5)
+    balance = (
+        f"After weighting the arms still differ in {words.listed(names)}, so prefer the doubly robust figures."
+        if names
+        else "After weighting, no finding differs between the arms by more than 0.1 standard deviations."
+    )
+    overlap = f"For {words.percent(averages.comparable_share)} of {unit(analysis)}, both options were really taken."
+    return f"{overlap} {balance}" if averages.balance.drop_nulls().height else overlap
+
+
+def methods(analysis: EffectsAnalysis) -> list[str]:
+    ensemble = analysis.model.ensemble
+    weights = (f"{name} ({prognosis:.2f}, {effect:.2f})" for name, (prognosis, effect) in ensemble.weights.items())
+    learner = (
+        f"a blend, with cross-validated weights for prognosis and for the effect: {words.listed(weights)}"
+        if ensemble.learner == "auto"
+        else f"the learner {ensemble.learner}"
+    )
+    return [
+        "IPTW uses stabilised weights from logistic regression, or from the flexible model if that better balances the "
+        "arms, with weighted Kaplan-Meier curves and a weighted Cox model. "
+        f"Hazard ratios use follow-up to {2 * analysis.trial.horizon:g} months. All errors are robust and "
+        "clustered by patient.",
+        "The doubly robust estimates join flexible models of treatment and of survival, cross-fitted in five folds of "
+        "patients, with a Cox model of censoring.",
+        f"Individual effects come from {learner}. Each arm has its own baseline hazard.",
+        f"For evaluation the whole fit was repeated {evaluation.FOLDS} times, each without a quarter of the patients, "
+        "so that every patient was predicted by a model that had not seen them.",
+        "SurvSHAP(t) (Krzyziński et al. 2023) uses a synthetic background sample. The design of the analysis follows "
+        "Zhu et al. (2023).",
+        f"Seed {analysis.seed}; {versions('numpy', 'scipy', 'lightgbm')}.",
+    ]

@@ -1,0 +1,96 @@
+"""What a treatment's effect is adjusted for: findings up to the visit, and treatment before it."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cells.words import name_key
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort.expressions import columns_of, evaluate
+from survpath.cohort.study import Study
+from survpath.errors import StudyError, SurvpathWarning, suggest
+
+ELAPSED = "months since time zero"
+
+
+def treatment_named(study: Study, name: str) -> str:
+    for declared in study.treatments:
+        if name_key(declared) == name_key(name):
+            return declared
+    advice = (
+        suggest(name, study.treatments) if study.treatments else 'Declare it under [treatments], as name = "x = 1".'
+    )
+    raise StudyError(f"The study has no treatment '{name}'. {advice}")
+
+
+def confounders(cohort: Cohort, treatment: str) -> list[str]:
+    """Columns and expressions."""
+    study, listed = cohort.study, cohort.study.effects.confounders
+    features = {name_key(name): columns for name, columns in cohort.feature_columns.items()}
+    columns = {name_key(name): name for name in cohort.columns}
+    earlier = {name_key(name) for name in study.treatments}  # these are always adjusted for
+    chosen = list(cohort.feature_inputs) if listed is None else []
+    for entry in listed or []:
+        key = name_key(entry)
+        chosen += [columns[key]] if key in columns else features.get(key, [] if key in earlier else [entry])
+    # Another treatment at the same visit may have come after this one, so it counts only if the study asks for it.
+    return known_beforehand(cohort, chosen, list(study.treatments) if listed is None else [treatment], "adjusted for")
+
+
+def known_beforehand(cohort: Cohort, entries: list[str], treatments: list[str], use: str) -> list[str]:
+    """Those that are computed neither from the outcome nor from the treatments; the others are warned of."""
+    study, data = cohort.study, cohort.study.data
+    renamed = {name_key(short): name_key(long) for short, long in study.rename.items()}
+    derived = {name_key(name): sql for name, sql in study.derived.items()}
+
+    def sources(names: list[str]) -> set[str]:
+        found = set()
+        for key in map(name_key, names):
+            inputs = [name for name in columns_of(derived[key]) if name_key(name) != key] if key in derived else []
+            found |= {renamed.get(key, key)} | sources(inputs)
+        return found
+
+    outcome = sources([name for name in (data.event, data.end, data.time_left, data.follow_up, data.stop) if name])
+    given = sources([name for treatment in treatments for name in columns_of(study.treatments[treatment])])
+    clock = sources([name for name in (data.time, data.zero) if name])
+    kept = []
+    for entry in dict.fromkeys(entries):
+        reads = sources([entry] if entry in cohort.columns else columns_of(entry)) - clock
+        if reads & (outcome | given):
+            what = "the outcome" if reads & outcome else "a treatment"
+            message = f"Effects are not {use} {entry}: it records {what}, so it is not known beforehand."
+            warnings.warn(message, SurvpathWarning, stacklevel=2)
+        else:
+            kept.append(entry)
+    return kept
+
+
+def given(cohort: Cohort, treatment: str) -> pl.Series:
+    """For each visit, whether the treatment was given at it; null where the file does not say."""
+    return cohort.visits[f"_treated:{treatment}"]
+
+
+def describe_visits(cohort: Cohort, confounders: list[str], treatment: str) -> pl.DataFrame:
+    """One row a visit: all that was known before the decision at it."""
+    visits = cohort.visits
+    values = [visits[name] if name in visits else evaluate(visits, {name: name})[name] for name in confounders]
+    values = [
+        v if v.dtype == pl.String else v.cast(pl.Float64).replace([np.inf, -np.inf, np.nan], None) for v in values
+    ]
+    if cohort.study.data.time is not None:
+        values.append(pl.Series(ELAPSED, np.maximum(cohort.day, 0) / DAYS_PER_MONTH))
+        start = cohort.first_visit[cohort.patient]
+
+        def before(flags: pl.Series) -> np.ndarray:
+            totals = np.append(0, flags.fill_null(False).to_numpy().cumsum())
+            return totals[:-1] - totals[start]
+
+        for name in cohort.study.treatments:
+            times = cohort.treatments_before(name, cohort.patient, cohort.day)
+            unknown = (times == 0) & (before(given(cohort, name).is_null()) > 0)
+            levels = pl.Series(f"earlier {name}", ["none", "once", "more than once", None])
+            values.append(levels.gather(np.where(unknown, 3, np.minimum(times, 2))))
+        last = given(cohort, treatment).shift(1).fill_null(False).to_numpy() & (np.arange(visits.height) > start)
+        values.append(pl.Series(f"{treatment} at the previous visit", ["no", "yes"]).gather(last.astype(int)))
+    return pl.DataFrame([visits["_patient"], *values])

@@ -1,0 +1,156 @@
+"""Average effects: crude, weighted by the inverse chance of treatment (IPTW) and doubly robust."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.expressions import decide
+from survpath.learners.arms import Sample
+from survpath.learners.propensity import chance, logistic
+from survpath.stats.concordance import Estimate
+from survpath.stats.curves import Curve, kaplan_meier
+from survpath.treatment.adjustment import known_beforehand
+from survpath.treatment.robust import Adjusted
+from survpath.treatment.trial import Trial, emulate, too_few
+from survpath.treatment.weighted import log_hazard_ratio, restricted_mean_difference
+from survpath.validation.baseline import standardised_difference
+
+EVERYONE, AVERAGED = "everyone", "averaged over"
+CRUDE, IPTW, DOUBLY_ROBUST, OPEN_CHOICE = "crude", "iptw", "doubly robust", "doubly robust, open choice"
+BALANCED = 0.1  # the usual limit for a standardised difference
+_MOST_SUBGROUPS = 40
+_FIGURES = ("gain_months", "lower", "upper", "hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper")
+_SCHEMA = {
+    **dict.fromkeys(("subgroup", "method"), pl.String),
+    **dict.fromkeys(("patients", "treated"), pl.Int64),
+    **dict.fromkeys(("horizon_months", *_FIGURES), pl.Float64),
+    "note": pl.String,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Averages:
+    estimates: pl.DataFrame  # a row per subgroup and method
+    balance: pl.DataFrame  # standardised differences before and after weighting
+    overlap: pl.DataFrame  # rows of each arm, by their chance of treatment
+    curves: dict[str, list[Curve]]  # crude, IPTW, and unweighted of those averaged over: untreated, then treated
+    comparable_share: float
+    averaged_share: float  # of the rows, those that the adjusted figures are over
+
+    @property
+    def preferred(self) -> str:
+        """The method to quote. With poor overlap, the plain average rests on a few heavily weighted patients."""
+        return DOUBLY_ROBUST if self.comparable_share >= 0.9 else OPEN_CHOICE
+
+    def overall(self, method: str) -> dict[str, Any]:
+        return self.estimates.filter(subgroup=EVERYONE, method=method).row(0, named=True)
+
+
+def average_effects(cohort: Cohort, treatment: str, *, horizon: float | None = None, seed: int = 0) -> Averages:
+    """The gain in restricted mean survival and the hazard ratio, for everyone and by subgroup."""
+    trial = emulate(cohort, treatment, horizon)
+    return averages(trial, Adjusted.of(trial, seed), subgroups(cohort, trial))
+
+
+def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray]) -> Averages:
+    rows, population, weights = trial.rows, adjusted.population, stabilised_weights(adjusted)
+    everyone = np.ones(len(rows), dtype=bool)
+
+    def line(subgroup: str, method: str, among: np.ndarray) -> dict[str, Any]:
+        part = rows.take(among)
+        row: dict[str, Any] = {"subgroup": subgroup, "method": method, "horizon_months": trial.horizon}
+        row |= {"patients": len(np.unique(part.patient)), "treated": len(np.unique(part.patient[part.treated]))}
+        if problem := too_few(part, trial.horizon):
+            return row | {"note": problem}
+        if method != CRUDE and too_few(rows.take(among & adjusted.comparable)):
+            return row | {"note": "the treated and the untreated are too unlike to compare"}
+        if method in (CRUDE, IPTW):
+            return row | compared(part, weights[among] if method == IPTW else np.ones(len(part)), trial.horizon)
+        return row | gain_figures(
+            (adjusted.average_gain if method == DOUBLY_ROBUST else adjusted.open_choice_gain)(among)
+        )
+
+    lines = [
+        line(name, method, among & population if method in (IPTW, DOUBLY_ROBUST) else among)
+        for name, among in {EVERYONE: everyone, **groups}.items()
+        for method in (CRUDE, IPTW, DOUBLY_ROBUST, OPEN_CHOICE)
+    ]
+    labels = [label for finding in trial.findings for label in finding.labels]
+    balance = [
+        (label, *(standardised_difference(rows.x[:, j], rows.treated, w) for w in (None, weights)))
+        for j, label in enumerate(labels)
+    ]
+    edges = np.linspace(0, np.ceil(adjusted.chance.max() * 10) / 10, 21)
+    counts = [np.histogram(adjusted.chance[arm], edges)[0] for arm in rows.arms]
+    return Averages(
+        estimates=pl.DataFrame(lines, schema=_SCHEMA).fill_nan(None),
+        balance=pl.DataFrame(balance, {"finding": pl.String, "before": float, "after": float}, orient="row").fill_nan(
+            None
+        ),
+        overlap=pl.DataFrame({"from": edges[:-1], "to": edges[1:], "untreated": counts[0], "treated": counts[1]}),
+        curves={
+            CRUDE: arm_curves(rows),
+            IPTW: arm_curves(rows.take(population), weights[population]),
+            AVERAGED: arm_curves(rows.take(population)),
+        },
+        comparable_share=float(adjusted.comparable.mean()),
+        averaged_share=float(population.mean()),
+    )
+
+
+def stabilised_weights(adjusted: Adjusted) -> np.ndarray:
+    """From plain logistic regression, as is usual, unless that leaves the arms unlike and the flexible model does
+    better. Zero outside the population that is averaged over."""
+    weights, part = np.zeros(len(adjusted.rows)), adjusted.rows.take(adjusted.population)
+
+    def inverse(fitted: np.ndarray) -> np.ndarray:
+        fitted, share = np.clip(fitted, *adjusted.extremes), part.treated.mean()
+        return np.where(part.treated, share / fitted, (1 - share) / (1 - fitted))
+
+    def imbalance(tried: np.ndarray) -> float:
+        return max(BALANCED, *(abs(standardised_difference(column, part.treated, tried)) for column in part.x.T))
+
+    if all(map(len, part.arms)):
+        plain = chance(logistic(part.x, part.treated).log_odds(part.x))
+        weights[adjusted.population] = min(inverse(plain), inverse(adjusted.chance[adjusted.population]), key=imbalance)
+    return weights
+
+
+def arm_curves(rows: Sample, weights: np.ndarray | None = None) -> list[Curve]:
+    return [kaplan_meier(rows.time[r], rows.event[r], None if weights is None else weights[r]) for r in rows.arms]
+
+
+def compared(rows: Sample, weights: np.ndarray, horizon: float) -> dict[str, float]:
+    ratio = log_hazard_ratio(rows, weights)
+    ratios = dict(zip(_FIGURES[3:], np.exp([ratio.value, *ratio.interval]).tolist(), strict=True))
+    return gain_figures(restricted_mean_difference(rows, weights, horizon)) | ratios | {"p_value": ratio.p_value}
+
+
+def gain_figures(gain: Estimate) -> dict[str, float]:
+    return dict(zip(_FIGURES, (gain.value, *gain.interval), strict=False))
+
+
+def subgroups(cohort: Cohort, trial: Trial) -> dict[str, np.ndarray]:
+    """The rows of each subgroup: the study's conditions, or else each confounder's levels or halves."""
+    if (listed := cohort.study.effects.subgroups) is not None:
+        conditions = known_beforehand(cohort, listed, [trial.treatment], "given for the subgroup")
+        return {sql: decide(cohort, sql)[trial.visit] == 1 for sql in conditions}
+
+    def each() -> Iterator[tuple[str, pl.Series]]:
+        for finding in trial.findings:
+            values, typical = trial.table[finding.name], finding.typical
+            if finding.name not in trial.confounders:
+                continue
+            if finding.kind == "text" or values.drop_nulls().n_unique() == 2:
+                for level in sorted(finding.levels[:4] or values.drop_nulls().unique()):
+                    yield f"{finding.name} = {level if finding.levels else format(level, 'g')}", values == level
+            else:
+                cut = max((value for value in typical[:5] if value < typical[-1]), default=typical[0])
+                yield from ((f"{finding.name} ≤ {cut:g}", values <= cut), (f"{finding.name} > {cut:g}", values > cut))
+
+    found = ((name, rows.fill_null(False).to_numpy()) for name, rows in each())
+    return dict([(name, rows) for name, rows in found if rows.any() and not rows.all()][:_MOST_SUBGROUPS])

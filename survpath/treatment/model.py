@@ -1,0 +1,203 @@
+"""The model of individual treatment effects: fitting it, saving it, and asking it about new patients."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.expressions import columns_of
+from survpath.cohort.reading import read_visits
+from survpath.cohort.study import Study
+from survpath.errors import StudyError, SurvpathWarning, suggest
+from survpath.files import saved
+from survpath.files.atomic import PathLike
+from survpath.learners.arms import FOLDS, gain, restricted_mean
+from survpath.learners.ensemble import LEARNERS, Ensemble, learn
+from survpath.learners.propensity import Propensity, chance, cross_fit_propensity
+from survpath.treatment.adjustment import describe_visits
+from survpath.treatment.findings import Finding, encode
+from survpath.treatment.robust import rarest_choice
+from survpath.treatment.trial import Trial, emulate
+
+TREAT, DO_NOT_TREAT, TOO_CLOSE, NOT_COMPARABLE = RECOMMENDATIONS = (
+    "treat",
+    "do not treat",
+    "too close to call",
+    "no comparable patients",
+)
+_ROWS_AT_ONCE = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """One row a patient, and their curves: (patients, 2, months), untreated then treated; NaN without an estimate."""
+
+    table: pl.DataFrame
+    months: np.ndarray
+    curves: np.ndarray
+
+    def curve_table(self) -> pl.DataFrame:
+        """One row per patient and time."""
+        patients = self.table["patient"].gather(np.arange(self.table.height).repeat(len(self.months)))
+        columns = {"survival_untreated": self.curves[:, 0].ravel(), "survival_treated": self.curves[:, 1].ravel()}
+        table = pl.DataFrame({"patient": patients, "months": np.tile(self.months, self.table.height), **columns})
+        return table.fill_nan(None).with_columns(pl.col(pl.Float64).round(4))
+
+
+class EffectsModel(msgspec.Struct, frozen=True, eq=False):
+    treatment: str
+    study: Study
+    columns: dict[str, Column]
+    confounders: list[str]
+    findings: list[Finding]  # the confounders, then for visit histories elapsed time and earlier treatment
+    patients: int
+    treated_patients: int
+    comparable: tuple[float, float]  # the chances of treatment between which both options were really taken
+    propensities: list[Propensity]
+    ensemble: Ensemble
+
+    def __repr__(self) -> str:
+        learners = ", ".join(self.ensemble.weights)
+        return f"EffectsModel({self.treatment} to {self.horizon:g} months, {self.patients:,} patients; {learners})"
+
+    @property
+    def horizon(self) -> float:
+        return float(self.ensemble.months[-1])
+
+    @property
+    def inputs(self) -> list[str]:
+        """The entries of `columns` that the model reads."""
+        read = (
+            name for entry in self.confounders for name in ([entry] if entry in self.columns else columns_of(entry))
+        )
+        return list(dict.fromkeys(read))
+
+    def recommend(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
+        """One row a patient, for the decision at their latest visit. `patients` is a file, a frame or dicts.
+
+        `study` is needed only where further tables, or another way of writing dates, must be read.
+        """
+        return self.advise(patients, as_of=as_of, study=study).table
+
+    def advise(self, patients: Any, *, as_of: Any = None, study: Any = None) -> Advice:
+        """The same, with both survival curves."""
+        return self.assess(self.latest_findings(patients, as_of=as_of, study=study))
+
+    def latest_findings(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
+        """`_id`, then each finding at the patient's latest visit. `patients` may also be a `Cohort`."""
+        cohort = patients
+        if not isinstance(cohort, Cohort):
+            required = () if isinstance(patients, list) else self.inputs
+            cohort = read_visits(patients, self.study, self.columns, as_of=as_of, required=required, layout=study)
+        starts = cohort.first_visit
+        latest = pl.Series(np.where(np.diff(starts) > 0, starts[1:] - 1, -1)).replace(-1, None)
+        table = describe_visits(cohort, self.confounders, self.treatment).select(pl.all().gather(latest))
+        return table.with_columns(_id=cohort.patients["patient"])
+
+    def log_odds(self, x: np.ndarray) -> np.ndarray:
+        return np.mean([model.log_odds(x) for model in self.propensities], axis=0)
+
+    def assess(self, findings: pl.DataFrame) -> Advice:
+        """Advice for each row of findings, from that row alone."""
+        x, months = encode(self.findings, findings), self.ensemble.months
+        odds, margin, curves = np.empty(len(x)), np.empty(len(x)), np.empty((len(x), 2, len(months)))
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            odds[rows] = self.log_odds(x[rows])
+            curves[rows], margin[rows] = self.ensemble.predict(x[rows], odds[rows])
+        doubts = [finding.doubts(findings[finding.name]) for finding in self.findings]
+        withheld = np.any([np.zeros(len(x), dtype=bool), *(hopeless for _, hopeless in doubts)], axis=0)
+        curves[withheld], odds[withheld] = np.nan, np.nan
+        lopsided = (chance(odds) < self.comparable[0]) + 2 * (chance(odds) > self.comparable[1])
+        overlap = pl.Series([None, *(f"patients like this were almost {how} treated" for how in ("never", "always"))])
+        notes = pl.DataFrame(
+            {str(i): note for i, note in enumerate([*(n for n, _ in doubts), overlap.gather(lopsided)])}
+        )
+        note = notes.select(pl.concat_str(pl.all(), separator="; ", ignore_nulls=True)).to_series()
+        unlike = (note != "").to_numpy()
+        note += pl.Series(["", ", so the figures are an extrapolation"]).gather((unlike & ~withheld).astype(int))
+
+        effect, worthwhile = gain(curves, months), self.study.effects.min_gain_months
+        lower, upper = np.maximum(effect - margin, -self.horizon), np.minimum(effect + margin, self.horizon)
+        verdict = np.select([unlike, lower > worthwhile, upper < worthwhile], [3, 0, 1], 2)
+        means, medians = restricted_mean(curves, months), _medians(curves, months)
+        table = pl.DataFrame(
+            {
+                "patient": findings["_id" if "_id" in findings else "_patient"],
+                "effect_months": effect,
+                "lower": lower,
+                "upper": upper,
+                "recommendation": pl.Series(RECOMMENDATIONS).gather(verdict),
+                "horizon_months": np.full(len(x), self.horizon),
+                "mean_months_treated": means[:, 1],
+                "mean_months_untreated": means[:, 0],
+                "survival_treated": curves[:, 1, -1],
+                "survival_untreated": curves[:, 0, -1],
+                "median_gain_months": medians[:, 1] - medians[:, 0],
+                "chance_of_treatment": chance(odds),
+                "note": note.replace("", None),
+            }
+        )
+        return Advice(table.fill_nan(None).with_columns(pl.col(pl.Float64).round(4)), months, curves)
+
+    def save(self, path: PathLike) -> None:
+        saved.save(self, "effects", path)
+
+
+def load_effects(path: PathLike) -> EffectsModel:
+    return saved.load(EffectsModel, "effects", path)
+
+
+def fit_effects(
+    cohort: Cohort, treatment: str, *, horizon: float | None = None, learner: str = "auto", seed: int = 0
+) -> EffectsModel:
+    """Learn who gains from a treatment, in months of restricted mean survival to the horizon."""
+    check_learner(learner)
+    trial = emulate(cohort, treatment, horizon)
+    model = fit_trial(cohort, trial, learner, seed)
+    chances = chance(model.log_odds(trial.rows.x[trial.rows.thinned(seed)]))
+    if ((chances < model.comparable[0]) | (chances > model.comparable[1])).mean() > 0.9:
+        warnings.warn(
+            f"The confounders all but decide who got {trial.treatment}, so few patients can be compared. If one of "
+            "them records the treatment or what followed it, leave it out of effects.confounders.",
+            SurvpathWarning,
+            stacklevel=2,
+        )
+    return model
+
+
+def fit_trial(cohort: Cohort, trial: Trial, learner: str, seed: int) -> EffectsModel:
+    from threadpoolctl import threadpool_limits
+
+    rows, fold = trial.rows, trial.rows.folds(FOLDS, seed)
+    with threadpool_limits(1):  # the matrices are small: more threads only get in each other's way
+        propensities, odds = cross_fit_propensity(rows, fold, seed)
+        ensemble = learn(rows, fold, odds, trial.months, learner, seed)
+    return EffectsModel(
+        treatment=trial.treatment,
+        study=cohort.study.for_saving(),
+        columns=cohort.columns,
+        confounders=trial.confounders,
+        findings=trial.findings,
+        patients=len(np.unique(rows.patient)),
+        treated_patients=len(np.unique(rows.patient[rows.treated])),
+        comparable=rarest_choice(float(rows.treated.mean())),
+        propensities=propensities,
+        ensemble=ensemble,
+    )
+
+
+def check_learner(learner: str) -> None:
+    if learner not in LEARNERS:
+        raise StudyError(f"There is no learner '{learner}'. {suggest(learner, LEARNERS)}")
+
+
+def _medians(curves: np.ndarray, months: np.ndarray) -> np.ndarray:
+    """Where each curve crosses one half, between grid points; NaN if it does not by the horizon."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = np.clip((curves[..., :-1] - 0.5) / (curves[..., :-1] - curves[..., 1:]), 0, 1)
+    return np.where(curves[..., -1] <= 0.5, np.nan_to_num(shares) @ np.diff(months), np.nan)
