@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from survpath.stats.cox import CoxLikelihood
 from survpath.validation.landmark import CoxPredictor, Encoder
 from survpath.validation.predictors import Learned, Prediction, scored_visits
 
@@ -11,6 +12,8 @@ LABELS = {
     "boosting": "Boosted piecewise-exponential hazards",
 }
 INTERVALS = 10
+PAST = 0.4  # a ridge then shrinks the past harder than the present; trees are unmoved
+RIDGES = (10.0, 30.0, 100.0, 300.0, 1000.0)
 
 
 def history(encoder, cohort):
@@ -20,7 +23,7 @@ def history(encoder, cohort):
     previous = np.maximum(np.arange(len(now)) - 1, first)
     clock = [np.log1p(np.maximum(days, 0) / 30) for days in (cohort.day, cohort.day - cohort.day[previous])]
     given = [cohort.treatments_before(name, cohort.patient, cohort.day) > 0 for name in cohort.study.treatments]
-    return np.column_stack([now, now - now[previous], now[first], *clock, cohort.slice == 1, *given])
+    return np.column_stack([now, (now - now[previous]) * PAST, now[first] * PAST, *clock, cohort.slice == 1, *given])
 
 
 def rival(name, fit):
@@ -37,8 +40,14 @@ def rival(name, fit):
 
 
 def supermodel(x, time, event, patient):
-    model = CoxPredictor.learn(time, event, x, ridge=100.0)
-    return model.predict
+    """One Cox model on the pooled slices, with its ridge chosen by cross-validated partial likelihood."""
+
+    def likelihood(ridge, held):
+        model = CoxPredictor.learn(time[~held], event[~held], x[~held], ridge)
+        return CoxLikelihood(time[held], event[held]).of_log_hazards(x[held] @ model.coefficients)[0]
+
+    ridge = max(RIDGES, key=lambda ridge: sum(likelihood(ridge, patient % 3 == fold) for fold in range(3)))
+    return CoxPredictor.learn(time, event, x, ridge).predict
 
 
 def intervals(time, event):

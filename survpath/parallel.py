@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
+from multiprocessing import resource_tracker
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -102,6 +103,9 @@ def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Out
         advance()
 
     def feed(pool: Any, packed: bytes) -> None:
+        if sys.platform != "win32":  # the worker inherits this, so Ctrl-C cannot catch it while it starts
+            resource_tracker.ensure_running()  # starting it would lift the block
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         # A job that fails in a worker goes back to this process, which finishes it or raises the true error.
         with suppress(Exception):
             pool.submit(_receive, packed).result()

@@ -109,7 +109,7 @@ def _against_others(
             f"{MODELS[row['system']]} {words[row['outcome']]} ({row['difference']:+.3f}, {_p(row['adjusted_p'])})"
             for row in rows
         ]
-        yield f"Against {label} {where} (C {other['c_index']:.3f}): {'; '.join(parts)}."
+        yield f"Against {label} {where} (C {other['c_index']:.3f}, n = {other['patients']:,}): {'; '.join(parts)}."
 
 
 def _c_index(row: Row) -> str:
