@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from survpath.cohort.cohort import FlowStep
+from survpath.cohort.sources.table import Table
 from survpath.errors import DataError, SurvpathWarning
 
 REFUSED, DOUBTFUL, NOTED = "refused", "doubtful", "noted"
@@ -18,16 +19,28 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+class RowError(DataError):
+    """A refusal that a form can show beside its field: `row` counts the rows of data from 0."""
+
+    row: int
+    column: str | None
+    detail: str
+
+
 @dataclass
 class Findings:
-    """Rows are given as frames with the `PLACE` columns: numbers into `patients` and `files`, and the row's own."""
+    """Rows are given as frames with the `PLACE` columns: numbers into `patients` and `tables`, and the row's own."""
 
-    files: list[str]
+    tables: list[Table]
     stop_at_refusal: bool = True
     patients: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
     found: list[pl.DataFrame] = field(default_factory=list)
     steps: dict[str, tuple[int, int]] = field(default_factory=dict)
     conventions: dict[str, None] = field(default_factory=dict)  # how cells were read, in order of discovery
+
+    @property
+    def files(self) -> list[str]:
+        return [table.name for table in self.tables]
 
     def add(
         self, severity: str, check: str, rows: pl.DataFrame, detail: pl.Series | str = "", column: str = ""
@@ -45,7 +58,11 @@ class Findings:
             detail=pl.lit(detail or None, pl.String) if isinstance(detail, str) else detail,
         )
         if severity == REFUSED and self.stop_at_refusal:
-            raise DataError(refusal_message(listing))
+            first = listing.sort("file", "row").row(0, named=True)
+            error = RowError(refusal_message(first, listing.height - 1))
+            error.row = first["row"] - self.tables[self.files.index(first["file"])].first_row
+            error.column, error.detail = first["column"], first["detail"]
+            raise error
         self.found.append(listing)
 
     def count(self, step: str, patients: int, rows: int) -> None:
@@ -73,9 +90,8 @@ def tally(listing: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def refusal_message(listing: pl.DataFrame) -> str:
-    first = listing.sort("file", "row").row(0, named=True)
+def refusal_message(first: dict, more: int) -> str:
     place = f"{first['file']}, row {first['row']}" + (f", column '{first['column']}'" if first["column"] else "")
     patient = f" (patient {first['patient']})" if first["patient"] else ""
-    others = f" {counted(listing.height - 1, 'more row')} like it." if listing.height > 1 else ""
+    others = f" {counted(more, 'more row')} like it." if more else ""
     return f"{place}{patient}: {first['detail']}.{others}"

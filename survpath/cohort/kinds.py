@@ -50,14 +50,14 @@ def refuse_free_text(rows: Rows, names: Names, kinds: Mapping[str, str], finding
 
 
 def settle_levels(
-    visits: pl.DataFrame, names: Names, wanted: list[str], kinds: Mapping[str, str], saved: Mapping[str, Column] | None
+    visits: pl.DataFrame, names: Names, wanted: list[str], kinds: Mapping[str, str], saved: Mapping[str, Column]
 ) -> tuple[pl.DataFrame, dict[str, Column]]:
     """Give each text one spelling: the model's, or else the commonest."""
     columns = {}
     automatic = {name_key(name) for name, rules in names.study.features.items() if rules == "auto"}
     for name in dict.fromkeys([*wanted, *names.inputs(wanted), *names.derived_for(wanted)]):
         inputs = names.inputs([name]) if name in names.reads else []
-        if saved and name in saved:
+        if name in saved:
             columns[name] = saved[name]
             if saved[name].kind == "text" and inputs:
                 spellings = {fold(level): level for level in saved[name].levels}

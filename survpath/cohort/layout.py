@@ -30,18 +30,22 @@ class Part:
     def timed(self) -> bool:
         return "time" in self.roles
 
-    def cells(self, name: str) -> pl.Expr | None:
+    def find(self, name: str) -> pl.Expr | None:
         """A column of the file, or a name among its name-value rows. A short name will do for a header."""
         for header in dict.fromkeys([self.names.header(name), name]):
             if position := self.table.find(header):
                 return pl.col(position)
             if spellings := self.listed_names.get(name_key(header)):
-                named, value = (self.column(key) for key in ("name", "value"))
-                return pl.when(named.cast(pl.String).is_in(spellings)).then(value)
+                return pl.when(self.column("name").cast(pl.String).is_in(spellings)).then(self.column("value"))
         return None
 
+    def cells(self, name: str) -> pl.Expr:
+        if (found := self.find(name)) is None:
+            raise absent([self], name, "the study reads it")
+        return found
+
     def has(self, name: str) -> bool:
-        return all(self.cells(column) is not None for column in self.names.inputs([self.names.spell(name)]))
+        return all(self.find(column) is not None for column in self.names.inputs([self.names.spell(name)]))
 
     def column(self, key: str) -> pl.Expr:
         """The column that a key of this table's layout names."""
@@ -113,11 +117,13 @@ def _standing_alone(main: Part, sources: list[Source]) -> Source:
     )
 
 
-def assign_values(parts: list[Part], inputs: Iterable[str], measured: Collection[str]) -> list[str]:
+def assign_values(parts: list[Part], inputs: Iterable[str]) -> list[str]:
     """Give each table the value columns that it holds, and return those that none does.
 
-    A table's rows are visits if it holds a `measured` column; one that holds only treatments or outcomes adds none.
+    A table's rows are visits if a feature reads it, so that keeping more columns changes no visit.
     """
+    names = parts[0].names
+    measured = names.inputs(name for read in names.features.values() for name in read)
     lacking = []
     for name in inputs:
         holders = [part for part in parts if part.has(name)]

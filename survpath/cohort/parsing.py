@@ -131,7 +131,7 @@ class Parser:
         """The result of `times` for a column that holds dates: its numbers must be serial days."""
         if np.isnan(numbers).all():
             return days
-        serials = serial_days(numbers)
+        serials = serial_days(numbers, self.part.table.serial_shift)
         reason = "is not a date, as the study's other times are. Use dates throughout, or numbers throughout"
         self.refuse("Cells that cannot be read as dates", name, reason, np.isnan(serials) & ~np.isnan(numbers))
         self.findings.conventions[f"{self.part.table.name}: numbers among dates are Excel days or yyyymmdd"] = None
@@ -235,6 +235,10 @@ class Parser:
         nameless = raw.filter(pl.col("_patient").is_null()).filter(pl.any_horizontal(filled))
         header = self.part.roles.get("patient", "")
         self.findings.add(
-            REFUSED, "Rows without a patient", nameless, "the ID is blank. Fill it in, or delete the row", header
+            REFUSED,
+            "Rows without a patient",
+            nameless,
+            "no patient's ID is given. Fill it in, or delete the row if it holds totals, units or a note",
+            header,
         )
         return raw.drop_nulls("_patient")

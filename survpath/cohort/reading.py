@@ -1,17 +1,19 @@
 """From a user's tables to a cohort."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-import msgspec
+import polars as pl
+from msgspec.structs import replace
 
 from survpath.cohort.assembly import Assembly
-from survpath.cohort.cells.words import name_key
+from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, name_key, tidy, translate
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import columns_of
 from survpath.cohort.findings import Findings
 from survpath.cohort.layout import Part, absent, assign_values, lay_out, warn_of_unused_renames
-from survpath.cohort.sources.opening import open_tables
+from survpath.cohort.rows import Rows
+from survpath.cohort.sources.opening import open_table, open_tables
 from survpath.cohort.study import Study
 from survpath.cohort.study.consistency import refuse_outcomes
 from survpath.cohort.study.data import Source
@@ -20,17 +22,25 @@ from survpath.cohort.study.names import Names
 from survpath.errors import DataError, StudyError
 
 
-def read(data: Any, study: StudyLike, *, extra: Iterable[str] = (), newest_only: bool = False) -> Cohort:
+def read(
+    data: Any,
+    study: StudyLike,
+    *,
+    extra: Iterable[str] = (),
+    newest_only: bool = False,
+    columns: Mapping[str, Column] | None = None,
+) -> Cohort:
     """Read, check and slice a cohort with its outcomes.
 
     `data` is a file name or a Polars or pandas frame; for a study with `[tables]` it may be a dict of them by name,
     with the main one under "data". `extra` names more columns to keep, where the data have them. `newest_only` keeps
-    only each slice's newest visit, which is all that a map needs.
+    only each slice's newest visit, which is all that a map needs. With a model's `columns`, cells are parsed as that
+    model's were, and a column that the data lack was never measured.
     """
-    assembly = plan(data, load_study(study), extra, stop_at_refusal=True)
+    assembly = plan(data, load_study(study), extra, columns)
     assembly.newest_only = newest_only
     cohort = assembly.cohort()
-    require_outcomes(cohort, assembly)
+    require_outcomes(cohort, assembly.findings.files[0])
     assembly.findings.warn()
     return cohort
 
@@ -44,75 +54,93 @@ def read_visits(
     extra: Iterable[str] = (),
     required: Collection[str] | None = None,
     layout: StudyLike | None = None,
+    inspect: Callable[[Rows], None] | None = None,
 ) -> Cohort:
     """Read new visits as a model's cohort was read. Outcomes are ignored, and every patient is kept.
 
-    `data` is as for `read`, or a list of dicts. Rows after `as_of` are left unread. A table must have the `required`
+    `data` is as for `read`, or a list of dicts. Rows after `as_of` are left out. A table must have the `required`
     columns: by default all that features and treatments read. Only a study given as `layout` may name further files
-    and queries; it also says how these data write dates and decimals.
+    and queries; it also says how these data write dates and decimals. `inspect` is shown the typed rows.
     """
-    study = load_study(study)
+    study, extra = load_study(study), list(extra)
     if layout is not None:
         given = load_study(layout)
-        data_keys = {key: getattr(given.data, key) for key in Source.__struct_fields__}
-        study = msgspec.structs.replace(
-            study, data=msgspec.structs.replace(study.data, **data_keys), tables=given.tables
-        )
-    names = Names(study, [*columns, *(extra := list(extra))])
-    used = [name for read in (*names.features.values(), *names.treatments.values()) for name in read]
-    wanted = list(dict.fromkeys([*columns, *used]))
-    parts = lay_out(
-        open_tables(data, study, _headers(names, wanted), trusted=layout is not None), names, outcomes=False
-    )
-    wanted = _with_extra(wanted, extra, parts)
-    lacking = assign_values(parts, names.inputs(wanted), _measured(names))
+        source = {key: getattr(given.data, key) for key in Source.__struct_fields__}
+        study = replace(study, data=replace(study.data, **source), tables=given.tables)
+    names = Names(study, [*columns, *extra])
+    used = list(_purposes(names))
+    tables = open_tables(data, study, _headers(names, [*columns, *used]), trusted=layout is not None)
+    parts = lay_out(tables, names, outcomes=False)
+    wanted = _with_extra([*columns, *used], extra, parts)
+    lacking = assign_values(parts, names.inputs(wanted))
     if required is None:
         required = () if parts[0].table.format == "records" else used
-    needed = names.inputs(map(names.spell, required))
-    if lacking := [name for name in lacking if name in needed]:
-        remedy = " Add it, with blank cells where nothing was recorded."
+    if lacking := [name for name in lacking if name in names.inputs(map(names.spell, required))]:
+        remedy = " If it was never recorded, add it with blank cells."
         if len(parts) <= len(study.tables):
             remedy += " If another table holds it, give the study file with --study."
         raise absent(parts, lacking[0], "the model reads it", remedy)
-    findings = Findings([part.table.name for part in parts])
-    cohort = Assembly(parts, names, wanted, findings, saved=columns, as_of=as_of).cohort()
+    findings = Findings([part.table for part in parts])
+    cohort = Assembly(parts, names, wanted, findings, columns, outcomes=False, as_of=as_of, inspect=inspect).cohort()
     findings.warn()
     return cohort
 
 
-def plan(data: Any, study: Study, extra: Iterable[str], *, stop_at_refusal: bool) -> Assembly:
-    """Open the tables and find the study's columns in them."""
-    names = Names(study, extra := list(extra))
-    purposes = {name: f"features.{key}" for key, read in names.features.items() for name in read}
-    purposes |= {name: f"treatments.{key}" for key, read in names.treatments.items() for name in read}
-    outcome = study.data.outcome_columns().values()
-    tables = open_tables(data, study, _headers(names, [*purposes, *outcome]), trusted=True)
-    parts = lay_out(tables, names, outcomes=True)
+def read_table(data: Any, study: Study | None = None, *, expected: Iterable[str] = ()) -> pl.DataFrame:
+    """One table as tidy text under its own headers, with null for missing cells and without empty rows."""
+    headers = list(expected)
+    if study:
+        names = Names(study)
+        headers += _headers(names, [*_purposes(names), *filter(None, (study.data.patient, study.data.time))])
+    table = open_table(data, replace(study.data, query=None) if study else Source(), headers)
+    columns = []
+    for header, cells in zip(map(tidy, table.headers), table.collect(table.scan()), strict=True):
+        if header and not cells.dtype.is_nested() and table.find(header):
+            texts = as_text(cells.alias(header))
+            meanings = {text: tidy(text) for text in distinct(texts) if fold(text) not in MISSING}
+            columns.append(translate(texts, meanings, pl.String))
+    frame = pl.DataFrame(columns)
+    return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if columns and table.first_row > 1 else frame
+
+
+def plan(data: Any, study: Study, extra: Iterable[str], saved: Mapping[str, Column] | None = None) -> Assembly:
+    """Open the tables, and find the study's columns in them."""
+    extra = list(extra)
+    names = Names(study, [*(saved or {}), *extra])
+    purposes = _purposes(names)
+    headers = _headers(names, [*purposes, *study.data.outcome_columns().values()])
+    parts = lay_out(open_tables(data, study, headers, trusted=True), names, outcomes=True)
     for section in ("staging", "effects", "network"):
         for text in getattr(study, section).expressions():
             read = _section_columns(text, section, parts)
             refuse_outcomes(names, read, f"[{section}]")
             purposes |= {name: f"[{section}]" for name in read if name not in purposes}
     warn_of_unused_renames(parts, extra)
-    wanted = _with_extra(list(purposes), extra, parts)
-    if study.data.include:
-        purposes = dict.fromkeys(names.read_by(study.data.include), "data.include") | purposes
-    inputs = names.inputs([*wanted, *purposes])
-    if lacking := assign_values(parts, inputs, _measured(names)):
-        purpose = next(why for name, why in purposes.items() if lacking[0] in names.inputs([name]))
-        raise absent(parts, lacking[0], purpose)
-    return Assembly(parts, names, wanted, Findings([part.table.name for part in parts], stop_at_refusal))
+    wanted = _with_extra([*purposes, *(saved or {})], extra, parts)
+    asked = names.read_by(study.data.include) if study.data.include else []
+    lacking = assign_values(parts, names.inputs([*wanted, *asked]))
+    for name, purpose in (dict.fromkeys(asked, "data.include") | (purposes if saved is None else {})).items():
+        if missing := [column for column in names.inputs([name]) if column in lacking]:
+            raise absent(parts, missing[0], purpose)
+    return Assembly(parts, names, wanted, Findings([part.table for part in parts]), saved or {})
 
 
-def require_outcomes(cohort: Cohort, assembly: Assembly) -> None:
-    file, data = assembly.findings.files[0], cohort.study.data
+def require_outcomes(cohort: Cohort, file: str) -> None:
+    data = cohort.study.data
     if not len(cohort):
         steps = "; ".join(f"{step.step} ({step.patients:,})" for step in cohort.flow if step.step.startswith("Left"))
         raise DataError(f"{file}: no patient is left. {steps}." if steps else f"{file}: there are no rows of data.")
     if data.event_values and not cohort.event.any():
         raise DataError(
-            f"{file}, column '{data.event}': no patient has a code of data.event_values {data.event_values}. Check them."
+            f"{file}, column '{data.event}': no patient has the event ({', '.join(map(str, data.event_values))}). "
+            "Check data.event_values."
         )
+
+
+def _purposes(names: Names) -> dict[str, str]:
+    """The columns that features and treatments read, each with one of its readers."""
+    readers = {"features": names.features, "treatments": names.treatments}
+    return {name: f"{section}.{key}" for section, of in readers.items() for key, read in of.items() for name in read}
 
 
 def _headers(names: Names, columns: list[str]) -> list[str]:
@@ -144,8 +172,3 @@ def _with_extra(wanted: list[str], extra: list[str], parts: list[Part]) -> list[
         and not names.header_keys([name]) & outcome
     ]
     return list(dict.fromkeys([*wanted, *found]))
-
-
-def _measured(names: Names) -> set[str]:
-    """The inputs that make a row a visit. Only features count, so that keeping more columns changes no visit."""
-    return set(names.inputs(name for read in names.features.values() for name in read))

@@ -33,6 +33,9 @@ class Rows:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.frame[name].to_numpy()
 
+    def __len__(self) -> int:
+        return self.frame.height
+
     def last_known(self, values: np.ndarray) -> np.ndarray:
         """For each patient, the last value that is not NaN."""
         known, last = ~np.isnan(values), np.full(self.patients, np.nan)

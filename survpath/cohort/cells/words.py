@@ -7,24 +7,27 @@ import polars as pl
 
 # "None" is left out, since it is as often a finding (no ascites) as a blank.
 MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", ".", "?", "-", "--", "–", "—"}
+    {"", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "\\n", ".", "?", "-", "--", "–", "—"}
     | {"missing", "unknown", "not done", "not available", "not recorded"}
 )
 YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "t", "ja", "oui", "wahr", "vrai", "是"], 1.0),
     **dict.fromkeys(["no", "n", "false", "f", "nein", "non", "falsch", "faux", "否"], 0.0),
 }
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\u00ad]")
+_INVISIBLE = re.compile("[\0\u200b-\u200f\u2060\ufeff\u00ad]")
 
 
 def tidy(text: str) -> str:
     """Without stray spaces or invisible marks, and with accents written one way."""
-    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
 def fold(text: str) -> str:
-    """The form in which two texts are compared."""
-    return tidy(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+    """The form in which two texts are compared: letter case, and a full stop after a word, do not count."""
+    folded = tidy(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+    return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
 
 
 def name_key(name: str) -> str:

@@ -1,33 +1,105 @@
-"""Delimited text. Every cell is read as text."""
+"""Delimited text. Every cell is read as text, and a row with too many or too few is refused."""
 
 import csv
 import io
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from survpath.cohort.sources.encoding import decode
-from survpath.cohort.sources.table import HEADER_SEARCH, Table, header_row
+from survpath.cohort.sources.table import HEADER_SEARCH, File, Table, header_row, open_file
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError
 
+IN_MEMORY = 100_000_000  # bytes; a larger UTF-8 file is streamed
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
-def read_delimited(path: Path, source: Source, expected: Collection[str]) -> Table:
-    text, encoding = decode(path.read_bytes(), str(path), source.encoding)
-    try:
-        delimiter = source.delimiter or csv.Sniffer().sniff(text[:5000].rpartition("\n")[0], ",;\t|").delimiter
-    except csv.Error:
-        raise DataError(f"{path}: cannot tell what separates the columns. Name it in data.delimiter.") from None
-    top = list(islice(csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter), HEADER_SEARCH))
-    header = header_row(top, expected)
+
+def read_delimited(file: File, source: Source, expected: Collection[str]) -> Table:
+    import clevercsv
+
+    with open_file(file) as stream:
+        content = stream.read(IN_MEMORY)
+        streamed = isinstance(file, Path) and len(content) == IN_MEMORY and b"\n" in content and b"\0" not in content
+        streamed = streamed and decode(content[: content.rfind(b"\n")], str(file), source.encoding)[1].startswith(
+            "utf-8"
+        )
+        content = content[: content.rfind(b"\n", 0, 1_000_000)] if streamed else content + stream.read()
+    text, encoding = decode(content, str(file), source.encoding)
+    text = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).rstrip("\n\x1a")
+    if not text.strip():
+        raise DataError(f"{file}: the file is empty. Export it again.")
+    sample = "\n".join(line[:300] for line in text[:200_000].split("\n", 40)[:40])
+    dialect = None if source.delimiter else clevercsv.Sniffer().sniff(sample, delimiters=",;\t|")
+    delimiter = source.delimiter or (dialect and dialect.delimiter) or ","
+    top = list(islice(_records(io.StringIO(text[:2_000_000]), delimiter, file), HEADER_SEARCH))
+    above = header_row(top, expected) + 1
+    headers = top[above - 1]
+    schema = dict.fromkeys(map(str, range(len(headers))), pl.String)
+    body = file if streamed and isinstance(file, Path) else text.encode()
     rows = pl.scan_csv(
-        text.encode(),
-        has_header=False,
-        separator=delimiter,
-        skip_rows=header + 1,
-        infer_schema=False,
-        new_columns=[str(i) for i in range(len(top[header]))],
-    ).collect()
-    return Table(str(path), top[header], rows.lazy, header + 2, f"{encoding} text", delimiter == ";")
+        body, has_header=False, separator=delimiter, skip_rows=above, schema=schema, raise_if_empty=False, glob=False
+    )
+    if isinstance(body, Path):
+        if not _is_regular(rows, file, delimiter, top[:above]):
+            with body.open(encoding=encoding, errors="replace", newline="") as lines:
+                for _ in _checked(_records(lines, delimiter, file), above, headers, file):
+                    pass
+    else:
+        rows = _in_memory(rows, body, delimiter, top[:above], file)
+    described = f"{encoding} text with {_DELIMITERS.get(delimiter, repr(delimiter))}"
+    return Table(str(file), headers, rows.lazy, above + 1, described, maybe_decimal_comma=delimiter == ";")
+
+
+def _in_memory(rows: pl.LazyFrame, body: bytes, delimiter: str, top: list[list[str]], file: File) -> pl.LazyFrame:
+    """Polars is quick, but pads short rows and trips on a quote inside a cell. Such files go row by row."""
+    try:
+        frame = rows.collect()
+        spaced_quote = b'"' in body and re.search(f'{re.escape(delimiter)} +"'.encode(), body)
+        if frame.height + len(top) == body.count(b"\n") + 1 and not spaced_quote:
+            if not frame[:, -1].has_nulls() or body.count(delimiter.encode()) == _delimiters(frame.height, top):
+                return frame.lazy()
+    except pl.exceptions.PolarsError:
+        pass
+    records = _checked(_records(io.StringIO(body.decode()), delimiter, file), len(top), top[-1], file)
+    return pl.DataFrame(
+        list(records), schema=dict.fromkeys(map(str, range(len(top[-1]))), pl.String), orient="row"
+    ).lazy()
+
+
+def _is_regular(rows: pl.LazyFrame, file: File, delimiter: str, top: list[list[str]]) -> bool:
+    try:
+        height, blanks = rows.select(pl.len(), pl.nth(len(top[-1]) - 1).null_count()).collect().row(0)
+    except pl.exceptions.PolarsError:
+        return False
+    with open_file(file) as stream:
+        found = sum(chunk.count(delimiter.encode()) for chunk in iter(lambda: stream.read(1 << 24), b""))
+    return found == _delimiters(height, top)
+
+
+def _delimiters(height: int, top: list[list[str]]) -> int:
+    """How many a file has if every row is as wide as the header."""
+    return height * (len(top[-1]) - 1) + sum(max(len(row) - 1, 0) for row in top)
+
+
+def _records(lines: Iterable[str], delimiter: str, file: File) -> Iterator[list[str]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        yield from reader
+    except csv.Error as error:
+        raise DataError(f"{file}, line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
+
+
+def _checked(records: Iterator[list[str]], above: int, headers: list[str], file: File) -> Iterator[list[str | None]]:
+    width = len(headers)
+    named = max((position for position, header in enumerate(headers, 1) if header.strip()), default=0)
+    for number, record in enumerate(islice(records, above, None), above + 1):
+        if len(record) != width and "".join(record if len(record) < named else record[width:]).strip():
+            raise DataError(
+                f"{file}, row {number}: it has {len(record)} cells, but the header has {named}. Add the missing "
+                "separators or quotes, or delete the row if it is a note."
+            )
+        yield [cell or None for cell in record[:width]] + [None] * (width - len(record))

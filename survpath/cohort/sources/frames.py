@@ -12,7 +12,7 @@ from survpath.errors import DataError
 
 def frame_table(data: Any, name: str) -> Table:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return Table.of(name, data)
+        return Table.of(name, data.lazy)
     if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
         return pandas_table(data, name, "data frame")
     if isinstance(data, Sequence) and all(isinstance(row, Mapping) for row in data):

@@ -9,10 +9,10 @@ import msgspec
 
 from survpath.cohort.sources.formats import file_table
 from survpath.cohort.sources.frames import frame_table
-from survpath.cohort.sources.table import Table
+from survpath.cohort.sources.table import Table, Upload
 from survpath.cohort.study import Study
 from survpath.cohort.study.data import Source
-from survpath.errors import DataError, suggest
+from survpath.errors import DataError, StudyError, suggest
 
 MAIN = "data"
 
@@ -44,6 +44,8 @@ def open_tables(data: Any, study: Study, headers: list[str], *, trusted: bool) -
         if not isinstance(given[MAIN], str | os.PathLike):
             raise DataError(f'The study also reads the table \'{key}\'. Give {{"{MAIN}": ..., "{key}": ...}} as data.')
         main = Path(given[MAIN])
+        if not (table.file or table.table or table.query):
+            raise StudyError(f"tables.{key} needs a file, or a table or query in {main.name}.")
         given[key] = main.parent / table.file.replace("{data}", main.stem) if table.file else main
     tables = {}
     for key, source in sources.items():
@@ -57,4 +59,6 @@ def open_tables(data: Any, study: Study, headers: list[str], *, trusted: bool) -
 def open_table(data: Any, source: Source, expected: list[str], name: str = "The data") -> Table:
     if isinstance(data, Table):
         return data
-    return file_table(Path(data), source, expected) if isinstance(data, str | os.PathLike) else frame_table(data, name)
+    if isinstance(data, str | os.PathLike | Upload):
+        return file_table(data if isinstance(data, Upload) else Path(data), source, expected)
+    return frame_table(data, name)

@@ -1,15 +1,35 @@
 """A table of cells, whatever it came from."""
 
+import io
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
 from survpath.cohort.cells.words import fold, name_key, tidy
-from survpath.errors import DataError
+from survpath.errors import DataError, suggest
 
-HEADER_SEARCH = 60  # lines in which to look for the header
+HEADER_SEARCH = 60  # rows in which to look for the header
+
+
+class Upload(NamedTuple):
+    """A file that is held in memory and never touches the disk."""
+
+    name: str
+    content: bytes
+
+    def __str__(self) -> str:
+        return self.name
+
+
+File = Path | Upload
+
+
+def open_file(file: File) -> BinaryIO:
+    return io.BytesIO(file.content) if isinstance(file, Upload) else file.open("rb")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +40,13 @@ class Table:
     first_row: int = 1  # the number that a user sees beside the first row of data
     format: str = "data frame"
     maybe_decimal_comma: bool = False
+    serial_shift: int = 0  # the days by which a workbook's calendar starts later than the usual one
 
     @classmethod
-    def of(cls, name: str, frame: pl.DataFrame | pl.LazyFrame, format: str = "data frame") -> "Table":
-        headers = frame.collect_schema().names()
-        numbered = frame.rename({header: str(position) for position, header in enumerate(headers)})
-        return cls(name, headers, numbered.lazy, format=format)
+    def of(cls, name: str, scan: Callable[[], pl.LazyFrame], format: str = "data frame") -> "Table":
+        headers = scan().collect_schema().names()
+        positions = {header: str(position) for position, header in enumerate(headers)}
+        return cls(name, headers, lambda: scan().rename(positions), format=format)
 
     def find(self, header: str) -> str | None:
         """The column under this header. Letter case, spaces, dots and underscores count only to tell two apart."""
@@ -42,8 +63,7 @@ class Table:
         try:
             return rows.collect()
         except (pl.exceptions.PolarsError, OSError) as error:
-            reason = str(error).splitlines()[0]
-            raise DataError(f"{self.name}: cannot be read as {self.format} ({reason}). Export it again.") from None
+            raise unreadable(self.name, self.format, error) from None
 
     @cached_property
     def _positions(self) -> dict[Callable[[str], str], dict[str, list[int]]]:
@@ -54,12 +74,35 @@ class Table:
         return positions
 
 
+def unreadable(name: object, format: str, error: BaseException) -> DataError:
+    reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+    return DataError(f"{name}: cannot be read as {format} ({reason}). Check that it is whole, or export it again.")
+
+
+def named_columns(cells: Sequence[str | None], expected: Collection[str]) -> int:
+    return len({name_key(name) for name in expected}.intersection(name_key(cell) for cell in cells if cell))
+
+
 def header_row(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> int:
     """The first row that names the most of the study's columns; without any, the first that is about full."""
     keys = {name_key(name) for name in expected}
     filled = [[cell for cell in row if cell and cell.strip()] for row in rows]
-    named = [len(keys.intersection(map(name_key, row))) for row in filled]
+    worded = [[cell for cell in row if cell[-1:].isalpha() or cell[:1].isalpha()] for row in filled]
+    named = [len(keys.intersection(map(name_key, row))) for row in worded]
     if max(named, default=0):
         return named.index(max(named))
     widest = max(map(len, filled), default=0)
     return next((position for position, row in enumerate(filled) if len(row) >= 0.8 * widest), 0)
+
+
+def choose(file: object, wanted: str | None, names: list[str], kind: str) -> str:
+    """Which of a file's sheets, tables or data frames to read."""
+    if wanted and (found := [name for name in names if name_key(name) == name_key(wanted)]):
+        return found[0]
+    if len(names) == 1:
+        return names[0]
+    if not names:
+        raise DataError(f"{file}: it holds no {kind}. Export it again.")
+    if wanted:
+        raise DataError(f"{file}: there is no {kind} '{wanted}'. {suggest(wanted, names)}")
+    raise DataError(f"{file}: it holds more than one {kind} ({', '.join(names[:30])}). Name one in data.table.")

@@ -1,0 +1,33 @@
+"""A table, view or query in a DuckDB file, which is opened read-only and cannot reach other files."""
+
+import duckdb
+import polars as pl
+
+from survpath.cohort.database import SEALED
+from survpath.cohort.sources.table import File, Table, Upload, choose, unreadable
+from survpath.cohort.study.data import Source
+from survpath.errors import DataError, StudyError
+
+
+def read_duckdb(file: File, source: Source) -> Table:
+    if isinstance(file, Upload):
+        raise DataError(f"{file}: a DuckDB file is read only from disk. Export the visits as CSV or Parquet.")
+    connection = duckdb.connect(file.resolve(), read_only=True, config=SEALED)
+    if source.query:
+        name, sql = f"{file}, query", source.query
+        if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+            raise StudyError(f"{file}: the study's query must be one SELECT.")
+    else:
+        found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL").fetchall()
+        tables = {table if schema == "main" else f"{schema}.{table}": (schema, table) for schema, table in found}
+        table = choose(file, source.table, list(tables), "table")
+        name = f"{file}, table '{table}'"
+        sql = "FROM " + ".".join('"' + part.replace('"', '""') + '"' for part in tables[table])
+
+    def scan() -> pl.LazyFrame:
+        try:
+            return pl.scan_arrow_c_stream(connection.cursor().sql(sql))
+        except duckdb.Error as error:
+            raise unreadable(name, "a DuckDB file", error) from None
+
+    return Table.of(name, scan, "a DuckDB file")
