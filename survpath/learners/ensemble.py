@@ -1,6 +1,7 @@
 """Every learner behind one interface: `learn` gives an `Ensemble`, which gives both survival curves of each row."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,7 +23,7 @@ _PATHS: dict[str, tuple[list[Path], int]] = {
     "dart": ([forests.dart_path], 1),
     "deepsurv": ([neural.deepsurv_path], 6),
     "bites": ([neural.bites_path], 6),
-    "bsl": ([lambda rows, rng, lasso=lasso: neural.bites_path(rows, rng, lasso) for lasso in (0.3, 3, 30)], 6),
+    "bsl": ([partial(neural.bites_path, lasso=lasso) for lasso in (0.3, 3, 30)], 6),
 }
 LEARNERS = ("auto", *_PATHS)
 BLENDED = ("sparse-cox", "flexible-cox", "bites", "dart")
@@ -106,7 +107,7 @@ def stack(
     weights, mixing = _blend(rows, held_out, odds)
     baselines = rows.baselines(rows.own(_mix(held_out, odds, mixing)), months)
     used = weights.any(axis=1) if weights.any() else np.arange(len(names)) == 0
-    kept, mixing = np.flatnonzero(used), mixing[np.append(used.repeat(2), True)]
+    kept, mixing = np.flatnonzero(used).tolist(), mixing[np.append(used.repeat(2), True)]
     members = [Member([fitted[i][k] for i in kept], centres[k, used], mixing, baselines) for k in range(FOLDS)]
     return {names[i]: tuple(weights[i].tolist()) for i in kept}, members
 

@@ -80,13 +80,11 @@ def _average(section: Section, analysis: EffectsAnalysis) -> None:
         "colours": list(charts.ARMS.values()),
     }
     crude, weighted = (dict(zip(charts.ARMS, averages.curves[m], strict=True)) for m in (average.CRUDE, average.IPTW))
-    look |= {"width": HALF_WIDTH - 40, "height": 200, "at_risk": crude}
-    panels = [survival_panel(crude, title="As observed", **look)]
+    look |= {"width": HALF_WIDTH - 40, "height": 200}
+    panels = [survival_panel(crude, title="As observed", at_risk=crude, **look)]
     if not averages.overall(average.IPTW)["note"]:
         counts = dict(zip(charts.ARMS, averages.curves[average.AVERAGED], strict=True))
-        panels.append(
-            survival_panel(weighted, title="Weighted so that the arms are alike", **look | {"at_risk": counts})
-        )
+        panels.append(survival_panel(weighted, title="Weighted so that the arms are alike", at_risk=counts, **look))
     section.figure("curves", panel_grid(panels), f"Survival by treatment. Numbers at risk count {said.unit(analysis)}.")
 
 

@@ -51,9 +51,9 @@ def known_beforehand(cohort: Cohort, entries: list[str], treatments: list[str], 
             found |= {renamed.get(key, key)} | sources(inputs)
         return found
 
-    outcome = sources([name for name in (data.event, data.end, data.time_left, data.follow_up, data.stop) if name])
+    outcome = sources(list(data.outcome_columns().values()))
     given = sources([name for treatment in treatments for name in columns_of(study.treatments[treatment])])
-    clock = sources([name for name in (data.time, data.zero) if name])
+    clock = sources([name for name in (data.time, data.zero) if isinstance(name, str)])
     kept = []
     for entry in dict.fromkeys(entries):
         reads = sources([entry] if entry in cohort.columns else columns_of(entry)) - clock

@@ -112,7 +112,9 @@ def stabilised_weights(adjusted: Adjusted) -> np.ndarray:
         return np.where(part.treated, share / fitted, (1 - share) / (1 - fitted))
 
     def imbalance(tried: np.ndarray) -> float:
-        return max(BALANCED, *(abs(standardised_difference(column, part.treated, tried)) for column in part.x.T))
+        # Imbalance in predicted survival is bias, so it counts double.
+        prognosis = 2 * standardised_difference(adjusted.means[adjusted.population, 0], part.treated, tried)
+        return max(BALANCED, abs(prognosis), *(abs(standardised_difference(x, part.treated, tried)) for x in part.x.T))
 
     if all(map(len, part.arms)):
         plain = chance(logistic(part.x, part.treated).log_odds(part.x))

@@ -115,7 +115,9 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
             gains += [(name, *cell) for cell in zip(edges[:-1], edges[1:], counts.tolist(), strict=True) if cell[2]]
         recommendations.append(line)
     return Evaluation(
-        *(pl.DataFrame(lines).fill_nan(None) for lines in (accuracy, policies, recommendations)),
+        pl.DataFrame(accuracy).fill_nan(None),
+        pl.DataFrame(policies).fill_nan(None),
+        pl.DataFrame(recommendations).fill_nan(None),
         pl.DataFrame(gains, ["recommendation", "from", "to", "rows"], orient="row"),
         arm_curves(followed[MODEL]),
         len(followed[MODEL]) / len(rows),

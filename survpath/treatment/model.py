@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import columns_of
 from survpath.cohort.reading import read_visits
@@ -52,6 +53,7 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
     treatment: str
     study: Study
     columns: dict[str, Column]
+    dated: bool  # visits had calendar dates
     confounders: list[str]
     findings: list[Finding]  # the confounders, then for visit histories elapsed time and earlier treatment
     patients: int
@@ -74,7 +76,8 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
         read = (
             name for entry in self.confounders for name in ([entry] if entry in self.columns else columns_of(entry))
         )
-        return list(dict.fromkeys(read))
+        keys = set(map(name_key, read))
+        return [name for name in self.columns if name_key(name) in keys]
 
     def recommend(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """One row a patient, for the decision at their latest visit. `patients` is a file, a frame or dicts.
@@ -181,6 +184,7 @@ def fit_trial(cohort: Cohort, trial: Trial, learner: str, seed: int) -> EffectsM
         treatment=trial.treatment,
         study=cohort.study.for_saving(),
         columns=cohort.columns,
+        dated=cohort.visits["_when"].dtype == pl.Date,
         confounders=trial.confounders,
         findings=trial.findings,
         patients=len(np.unique(rows.patient)),

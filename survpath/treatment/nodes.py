@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
@@ -58,15 +59,12 @@ def node_effects(
     treatment = adjustment.treatment_named(cohort.study, treatment)
     nodes = range(1, len(survival_map.nodes)) if nodes is None else nodes
     node_of, given = route(survival_map, cohort).by_visit, adjustment.given(cohort, treatment)
-    arms = [arm.fill_null(False).to_numpy() & (cohort.months_left > 0) for arm in (given, ~given)]
-    effects = [
-        NodeEffect(
-            node,
-            survival_map.nodes[node].name,
-            *(len(np.unique(cohort.patient[arm & (node_of == node)])) for arm in arms),
-        )
-        for node in nodes
-    ]
+
+    def patients(arm: pl.Series, node: int) -> int:
+        among = arm.fill_null(False).to_numpy() & (cohort.months_left > 0) & (node_of == node)
+        return len(np.unique(cohort.patient[among]))
+
+    effects = [NodeEffect(n, survival_map.nodes[n].name, patients(given, n), patients(~given, n)) for n in nodes]
     if not effects:
         return []
     try:

@@ -123,7 +123,7 @@ def too_few(rows: Sample, horizon: float | None = None) -> str | None:
 
 
 def _followed(time: np.ndarray, event: np.ndarray, horizon: float, share: float) -> bool:
-    return reaches(time, event, horizon) and uncensored_share(time, event, horizon) >= share
+    return reaches(time, event, horizon) and bool(uncensored_share(time, event, horizon) >= share)
 
 
 def _horizon(rows: Sample, wanted: float | None, longest: float) -> float:

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from survpath.learners.arms import Sample
+from survpath.treatment.weighted import log_hazard_ratio, restricted_mean_difference
+
+
+def test_weighted_clustered_estimates_agree_with_r(rscript):
+    rng = np.random.default_rng(0)
+    patient, treated, event = np.arange(120) // 2, rng.random(120) < 0.4, rng.random(120) < 0.7
+    time, weights = np.ceil(rng.exponential(10 + 5 * treated)), rng.uniform(0.5, 3, 120)
+    columns = {"t": time, "e": event * 1, "a": treated * 1, "w": weights, "id": patient}
+    data = "; ".join(f"{name} <- c({', '.join(map(str, values))})" for name, values in columns.items())
+    expected = rscript(
+        f"""{data}
+        fit <- coxph(Surv(t, e) ~ a, weights = w, cluster = id, ties = "breslow")
+        arm <- function(k) {{
+          d <- data.frame(t, e, w, row = seq_along(t))[a == k, ]
+          area <- function(w) {{
+            curve <- survfit(Surv(d$t, d$e) ~ 1, weights = w)
+            sum(diff(c(0, pmin(curve$time, 15), 15)) * c(1, curve$surv))
+          }}
+          influence <- numeric(length(t))
+          nudged <- function(i) area(replace(d$w, i, d$w[i] * 1.000001))
+          influence[d$row] <- (sapply(seq_len(nrow(d)), nudged) - area(d$w)) * 1e6
+          list(mean = area(d$w), influence = influence)
+        }}
+        one <- arm(1); zero <- arm(0)
+        error <- sqrt(sum(rowsum(one$influence - zero$influence, id)^2))
+        cat(coef(fit), sqrt(vcov(fit)), one$mean - zero$mean, error)"""
+    )
+    rows = Sample(np.zeros((120, 1)), time, event, treated, patient)
+    ratio, gain = log_hazard_ratio(rows, weights), restricted_mean_difference(rows, weights, 15)
+    assert [ratio.value, ratio.error, gain.value, gain.error] == pytest.approx(expected, rel=1e-5)
+
+
+def test_an_arm_without_events_has_no_hazard_ratio():
+    treated = np.arange(10) < 5
+    rows = Sample(np.zeros((10, 1)), np.arange(10.0, 0, -1), ~treated, treated, np.arange(10))
+    assert not log_hazard_ratio(rows, np.ones(10)).estimable
