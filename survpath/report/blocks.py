@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from survpath.report import words
-from survpath.report.figures import to_svg
+from survpath.report.figures import size_of, to_svg
 
 Format = str | Callable[[Any], str]
 _NUMBER_LIKE = re.compile(r"[-+−<>≥≤]? ?\d[\d.,]*(%| ?\(.*| to .*|$)|–$|not ")
@@ -38,6 +38,11 @@ class Figure:
     def svg(self) -> str:
         # Vega numbers the clip paths and gradients of every picture alike; on one page they must differ.
         return re.sub(r'(\sid="|="url\(#)(?=clip|gradient)', rf"\g<1>{self.name}-", to_svg(self.chart))
+
+    @property
+    def is_wide(self) -> bool:
+        """Too wide to stay legible if shrunk to the page, so it scrolls."""
+        return size_of(self.svg)[0] > 1100
 
 
 @dataclass(frozen=True, eq=False)

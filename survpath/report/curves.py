@@ -1,13 +1,13 @@
 """Kaplan-Meier panels with numbers at risk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
 import numpy as np
 import polars as pl
 
-from survpath.report.theme import GREY, PALETTE, values
+from survpath.report.theme import GREY, HALF_WIDTH, PALETTE, colour_scale, values
 from survpath.stats.curves import Curve
 
 _STEPS = 300  # finer than print; it keeps any cohort's chart small, and each patient's own time out of it
@@ -20,6 +20,15 @@ def month_ticks(until: float, most: int = 8) -> list[float]:
     steps = [0.1, 0.25, 0.5, 1, 2, 3, 6, 12, 24, 36, 48, 60, 120]
     step = next((step for step in steps if until / step <= most), 120 * np.ceil(until / most / 120))
     return [round(float(i * step), 2) for i in range(int(until / step + 1e-9) + 1)]
+
+
+def useful_months(curves: Iterable[Curve]) -> float:
+    """Where to end the time axis: at the tick after the last 2% of patients, whose tails say little."""
+    curves = list(curves)
+    longest = max(curve.follow_up for curve in curves) or 1.0
+    ticks = month_ticks(longest, 12)
+    at_risk = np.sum([curve.number_at_risk(ticks) for curve in curves], axis=0)
+    return next((tick for tick, left in zip(ticks, at_risk, strict=True) if left < 0.02 * at_risk[0]), longest)
 
 
 def survival_panel(
@@ -40,30 +49,27 @@ def survival_panel(
     95% bands are drawn for up to three curves unless `bands` says otherwise. For weighted curves give the unweighted
     ones as `at_risk`, so that patients are counted; there are then no bands, as Greenwood's formula does not hold.
     """
-    until = until or max(curve.follow_up for curve in curves.values()) or 1.0
-    ticks = month_ticks(until, max(4, width // 55))
+    until = until or useful_months((at_risk or curves).values())
+    ticks = month_ticks(until, max(4, width // 40))
     bands = at_risk is None and (len(curves) <= 3 if bands is None else bands)
-    steps, counts, keys = [], [], []
+    steps, counts = [], []
+    keys: list[dict[str, Any]] = []
     for row, (label, curve) in enumerate(curves.items()):
-        look = {"row": row, "colour": colours[row % len(colours)], "y": height + 62 + _ROW * row}
-        steps.append(_steps(curve, until).with_columns(row=row, colour=pl.lit(look["colour"])))
+        own = colours[row % len(colours)]
+        look = {"colour": own, "dash": sum(key["colour"] == own for key in keys), "y": height + 62 + _ROW * row}
+        steps.append(_steps(curve, until).with_columns(row=row, colour=pl.lit(own), dash=look["dash"]))
         keys.append({**look, "label": label})
         numbers = (at_risk or curves)[label].number_at_risk(ticks)
         counts += [{**look, "months": tick, "count": f"{n:,.0f}"} for tick, n in zip(ticks, numbers, strict=True)]
 
-    x = alt.X(
-        "months:Q",
-        title=x_title,
-        scale=alt.Scale(domain=[0, until], nice=False),
-        axis=alt.Axis(values=ticks, format=".4~f", labelFlush=False),
-    )
+    x = _months(x_title, until, ticks)
     y: dict[str, Any] = {
         "title": y_title,
         "scale": alt.Scale(domain=[0, 1]),
         "axis": alt.Axis(format="%", tickCount=5, grid=True),
     }
     colour = alt.Color("colour:N", scale=None)
-    dash = alt.expr(f"{_DASHES}[floor(datum.row / {len(colours)}) % {len(_DASHES)}]")
+    dash = alt.expr(f"{_DASHES}[datum.dash % {len(_DASHES)}]")  # tells apart curves of one colour
     in_row = alt.expr("datum.y")
     gap = 10 + 3 * max(len(str(count["count"])) for count in counts)
     drawn, key = alt.Chart(values(pl.concat(steps))).encode(x, colour, detail="row:N"), alt.Chart(values(keys))
@@ -84,9 +90,32 @@ def survival_panel(
     return alt.layer(*layers, width=width, height=height, **({"title": title} if title else {}))
 
 
+def incidence_panel(lines: Mapping[str, tuple[np.ndarray, np.ndarray]], colours: Sequence[str], title: str) -> Any:
+    """Cumulative incidence by label, each as its months and shares."""
+    rows = pl.concat(
+        pl.DataFrame({"label": label, "months": months, "share": shares}) for label, (months, shares) in lines.items()
+    )
+    until = max(float(months[-1]) for months, _ in lines.values()) or 1.0
+    y_axis = alt.Axis(format="%", tickCount=5, grid=True)
+    return (
+        alt.Chart(values(rows), title=title, width=HALF_WIDTH, height=170)
+        .mark_line(interpolate="step-after", aria=False)
+        .encode(
+            _months("Months from the visit", until, month_ticks(until, 6)),
+            alt.Y("share:Q", title="Cumulative incidence", scale=alt.Scale(domain=[0, 1]), axis=y_axis),
+            alt.Color("label:N", title=None, scale=colour_scale(lines, colours)).legend(orient="bottom", columns=6),
+        )
+    )
+
+
 def panel_grid(panels: Sequence[Any], columns: int = 2) -> Any:
     """Panels side by side, as one figure."""
     return alt.concat(*panels, columns=columns, spacing=24).resolve_scale(color="independent")
+
+
+def _months(title: str, until: float, ticks: list[float]) -> alt.X:
+    axis = alt.Axis(values=ticks, format=".4~f", labelFlush=False)
+    return alt.X("months:Q", title=title, scale=alt.Scale(domain=[0, until], nice=False), axis=axis)
 
 
 def _steps(curve: Curve, until: float) -> pl.DataFrame:

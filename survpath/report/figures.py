@@ -22,11 +22,16 @@ def to_svg(chart: Any) -> str:
     return _NOT_XML.sub(" ", vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
 
 
+def size_of(svg: str) -> list[float]:
+    """Width and height, in pixels."""
+    return [float(side) for side in re.findall(r'(?:width|height)="([\d.]+)"', svg[:400])[:2]]
+
+
 def convert(svg: str, suffix: str, ppi: float = 300) -> bytes:
     import vl_convert
 
     if suffix == ".png":
-        width, height = (float(side) for side in re.findall(r'(?:width|height)="([\d.]+)"', svg)[:2])
+        width, height = size_of(svg)
         return vl_convert.svg_to_png(svg, ppi=min(ppi, 72 * (_PNG_PIXELS / (width * height)) ** 0.5))
     return vl_convert.svg_to_pdf(svg) if suffix == ".pdf" else svg.encode()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
@@ -57,4 +58,4 @@ def colour_scale(labels: Iterable[str], colours: Iterable[str] | None = None) ->
     import altair as alt
 
     domain = list(labels)
-    return alt.Scale(domain=domain, range=list(colours or (PALETTE[i % len(PALETTE)] for i in range(len(domain)))))
+    return alt.Scale(domain=domain, range=list(islice(cycle(PALETTE if colours is None else colours), len(domain))))

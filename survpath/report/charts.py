@@ -1,0 +1,61 @@
+"""A chart for a model, or for the result of a closer look at its nodes."""
+
+from typing import Any
+
+import altair as alt
+
+from survpath.prognosis.model import Model
+from survpath.report import map_words, words
+from survpath.report.curves import survival_panel
+from survpath.report.map_chart import map_chart
+from survpath.report.map_layout import MINOR_PATH, rank_colours
+from survpath.report.theme import INK, colour_scale, themed, values
+from survpath.workflows.nodes import Curves, Transitions, TreatmentCurves
+
+
+def chart(result: Model | Curves | Transitions) -> Any:
+    """An Altair chart of a model's map, or of what `node_curves`, `treatment_curves` or `transitions` gave."""
+    if isinstance(result, Model):
+        return map_chart(result.map, slice_months=result.study.slices.months)
+    if isinstance(result, TreatmentCurves):
+        return themed(_treatment_chart(result))
+    if isinstance(result, Curves):
+        return themed(survival_panel(result.curves))
+    if isinstance(result, Transitions):
+        return themed(_transitions_chart(result))
+    raise TypeError(f"There is no chart for a {type(result).__name__}.")
+
+
+def _treatment_chart(result: TreatmentCurves) -> Any:
+    ratio = result.hazard_ratio
+    figures = f"Unadjusted hazard ratio {map_words.hazard_ratio(ratio)}, {words.p_equals(ratio.p_value)}."
+    start = (
+        f"the landmark, {result.landmark_months:g} months after the visit" if result.landmark_months else "the visit"
+    )
+    panel = survival_panel(result.curves, x_title=f"Months from {start}")
+    return panel.properties(title=alt.Title(f"{result.node}, by treatment", subtitle=[figures, result.note]))
+
+
+def _transitions_chart(result: Transitions) -> Any:
+    destinations = result.table["destination"].to_list()
+    rows = [
+        {"group": f"{label} (n = {counts.sum():,})", "destination": destination, "order": order, "patients": count}
+        for label, counts in [(result.treatment, result.table["treated"]), ("others", result.table["untreated"])]
+        for order, (destination, count) in enumerate(zip(destinations, counts, strict=True))
+    ]
+    colours = rank_colours(len(destinations) - 2)
+    test = (
+        f"{'Exact' if result.test.exact else 'Monte Carlo'} test of the table: {words.p_equals(result.test.p_value)}."
+    )
+    title = alt.Title(f"From {result.node} to the next slice", subtitle=[test, result.note])
+    return (
+        alt.Chart(values(rows), width=480, height=90, title=title)
+        .mark_bar(stroke="white", strokeWidth=0.5)
+        .encode(
+            alt.X("patients:Q", stack="normalize", title="Share of patients", axis=alt.Axis(format="%", tickCount=5)),
+            alt.Y("group:N", sort=None, title=None),
+            alt.Color("destination:N", title=None, scale=colour_scale(destinations, [*colours, INK, MINOR_PATH])),
+            order="order:Q",
+            tooltip=["destination:N", "patients:Q"],
+        )
+    )

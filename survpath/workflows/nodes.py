@@ -1,0 +1,176 @@
+"""A closer look at chosen nodes: their curves, their curves by treatment, and where their patients went next."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.errors import NotEstimableError, StudyError, suggest
+from survpath.maps.growing import node_members
+from survpath.maps.key_nodes import moves, nodes_seen_in
+from survpath.maps.map import OFF_MAP, ROOT, HazardRatio, Node, SurvivalMap, Transfer
+from survpath.maps.routing import route
+from survpath.prognosis.model import Model
+from survpath.prognosis.notes import without_unseen_levels
+from survpath.stats.cox import two_group_hazard_ratio
+from survpath.stats.curves import Curve, kaplan_meier
+from survpath.stats.exact import TableTest, exact_test
+
+ASSOCIATION = "This is an association, not an effect: patients who are treated differ from those who are not."
+DIED, NOT_SEEN = "died", "not seen"
+_SAME_DAY = 1e-5  # absorbs the rounding of other units than days
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Kaplan-Meier curves in months, by label."""
+
+    curves: dict[str, Curve]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row per curve. A median or limit that is not reached, or a survival beyond follow-up, is null."""
+        rows = [
+            (
+                label,
+                round(c.at_risk[0]),
+                round(c.events.sum()),
+                float(c.at(12)),
+                c.median(),
+                *c.median_interval(),
+                c.follow_up,
+            )
+            for label, c in self.curves.items()
+        ]
+        figures = ("survival_12m", "median_months", "median_lower", "median_upper", "follow_up_months")
+        schema = {"group": pl.String, "patients": pl.Int64, "deaths": pl.Int64, **dict.fromkeys(figures, pl.Float64)}
+        return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TreatmentCurves(Curves):
+    """Treated and untreated patients of a node, counted from the landmark."""
+
+    node: str
+    landmark_months: float
+    left_out: int  # died or left follow-up by the landmark
+    hazard_ratio: HazardRatio  # treated against untreated, unadjusted
+    note: str = ASSOCIATION
+
+    def __repr__(self) -> str:
+        return f"{self.table}\n{self.hazard_ratio}\n{self.note}"
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """Where a node's patients were at the next slice."""
+
+    node: str
+    treatment: str
+    table: pl.DataFrame  # destination, treated, untreated
+    test: TableTest  # of the whole table, with those who died and those not seen as one column
+    note: str = ASSOCIATION
+
+
+def node_curves(model: Model, cohort: Cohort, nodes: str | Iterable[str]) -> Curves:
+    """The curves of any nodes, such as ["S2A", "S3C"], from this cohort's own patients, counted from their visit."""
+    names = [nodes] if isinstance(nodes, str) else list(nodes)
+    if not names:
+        raise StudyError("Name at least one node, such as 'S1A'.")
+    members, _ = place(model, cohort)
+    chosen = [_find(model.map, members, name) for name in names]
+    return curves_of(cohort, {model.map.nodes[node].name: members[node] for node in chosen})
+
+
+def treatment_curves(
+    model: Model, cohort: Cohort, node: str, treatment: str, *, landmark_months: float = 0
+) -> TreatmentCurves:
+    """Compare those treated at the node's visit, or within `landmark_months` of it, with the rest.
+
+    Only patients still followed after the landmark enter, time runs from it, and later treatment is ignored,
+    so neither group is credited with time that it had to survive in order to be treated.
+    """
+    if not 0 <= landmark_months < np.inf:
+        raise StudyError(f"landmark_months must be zero or more, not {landmark_months}.")
+    members, _ = place(model, cohort)
+    index, treatment = _find(model.map, members, node), _treatment(cohort, treatment)
+    everyone = members[index]
+    rows = everyone[cohort.months_left[everyone] > landmark_months * (1 + 1e-9)]
+    patient, day = cohort.patient[rows], cohort.day[rows]
+    by_landmark = cohort.treatments_before(treatment, patient, day + landmark_months * DAYS_PER_MONTH + _SAME_DAY)
+    treated = by_landmark > cohort.treatments_before(treatment, patient, day)
+    name = model.map.nodes[index].name
+    if treated.all() or not treated.any():
+        raise NotEstimableError(
+            f"{treated.sum()} of the {len(rows)} patients of {name} who are followed beyond the landmark had been "
+            f"given {treatment} by then, so there is no comparison. Try another node or landmark_months."
+        )
+    time, event = cohort.months_left[rows] - landmark_months, cohort.event[rows]
+    groups = {treatment: treated, f"no {treatment}": ~treated}
+    ratio = (
+        two_group_hazard_ratio(time, event, treated, cohort.study.map.ties) if event.any() else (None, None, None, 1.0)
+    )
+    curves = {label: kaplan_meier(time[group], event[group]) for label, group in groups.items()}
+    return TreatmentCurves(curves, name, landmark_months, len(everyone) - len(rows), HazardRatio(*ratio))
+
+
+def transitions(model: Model, cohort: Cohort, node: str, treatment: str) -> Transitions:
+    """Count the next node of those treated before their next slice's visit, and of the rest. Deaths stand apart."""
+    members, by_slice = place(model, cohort)
+    index, treatment = _find(model.map, members, node), _treatment(cohort, treatment)
+    nodes = model.map.nodes
+    if index == ROOT or nodes[index].slice == len(by_slice):
+        raise StudyError(
+            f"No visits follow {nodes[index].name} on the map. Choose a node of slices 1 to {len(by_slice) - 1}."
+        )
+    treated, went, died = moves(cohort, nodes_seen_in(model.map, cohort, by_slice), members[index], treatment)
+    reached = sorted({*nodes[index].children, *went[went != OFF_MAP].tolist()}, key=lambda i: reading_order(nodes[i]))
+    ends = {nodes[i].name: went == i for i in reached}
+    ends |= {DIED: (went == OFF_MAP) & died, NOT_SEEN: (went == OFF_MAP) & ~died}
+    counts = np.array([[np.count_nonzero(end & group) for end in ends.values()] for group in (treated, ~treated)])
+    table = pl.DataFrame({"destination": list(ends), "treated": counts[0], "untreated": counts[1]})
+    test = exact_test(np.column_stack([counts[:, :-2], counts[:, -2:].sum(axis=1)]))
+    return Transitions(nodes[index].name, treatment, table, test)
+
+
+def transfer_test(treated: Transfer, untreated: Transfer) -> TableTest:
+    """The transfer table as a whole: up, down, and died or not seen."""
+    return exact_test([[side.up, side.down, side.died + side.not_seen] for side in (treated, untreated)])
+
+
+def place(model: Model, cohort: Cohort) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each node's visits in this cohort, and each patient's node at each slice."""
+    if not isinstance(cohort, Cohort) or "_event" not in cohort.visits or cohort.study.slices != model.study.slices:
+        raise StudyError("The cohort must be read first, by the model's study: use survpath.read(data, study).")
+    by_slice = route(model.map, without_unseen_levels(cohort, model.columns)).by_slice
+    return node_members(cohort, by_slice, [node.slice for node in model.map.nodes])[0], by_slice
+
+
+def curves_of(cohort: Cohort, groups: Mapping[str, np.ndarray]) -> Curves:
+    """A curve for each group of visits."""
+    return Curves({label: kaplan_meier(cohort.months_left[rows], cohort.event[rows]) for label, rows in groups.items()})
+
+
+def reading_order(node: Node) -> tuple[int, int, str]:
+    """Sorts nodes by slice, then best first: S3Z comes before S3AA."""
+    return node.slice, len(node.name), node.name
+
+
+def _find(survival_map: SurvivalMap, members: list[np.ndarray], name: str) -> int:
+    positions = {node.name.casefold(): i for i, node in enumerate(survival_map.nodes)}
+    if (index := positions.get(str(name).strip().casefold())) is None:
+        raise StudyError(f"The map has no node '{name}'. {suggest(str(name), [n.name for n in survival_map.nodes])}")
+    if not len(members[index]):
+        raise NotEstimableError(f"No patient of this cohort is seen in {name} and followed after it.")
+    return index
+
+
+def _treatment(cohort: Cohort, name: str) -> str:
+    if name not in cohort.study.treatments:
+        raise StudyError(f"The study has no treatment '{name}'. {suggest(name, cohort.study.treatments)}")
+    return name

@@ -1,0 +1,105 @@
+import io
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+
+from survpath.cohort.reading import read
+from survpath.cohort.simulate import simulate
+from survpath.prognosis.model import fit
+from survpath.report.charts import chart
+from survpath.report.curves import survival_panel
+from survpath.report.figures import to_svg
+from survpath.report.frame import Report
+from survpath.report.map_files import to_dot, to_graphml
+from survpath.report.map_layout import lay_out
+from survpath.stats.curves import kaplan_meier
+from survpath.workflows.nodes import node_curves, transitions, treatment_curves
+
+# The halo behind a rule is a second, white copy of its text.
+TEXTS = """[...document.querySelectorAll('figure svg text:not([stroke])')].map(text => {
+    const box = text.getBoundingClientRect();
+    return [text.textContent, box.left, box.top + 1, box.right, box.bottom - 1];
+})"""
+
+
+def model_of(patients, kind="hcc", method="cascade"):
+    simulation = simulate(patients, kind=kind)
+    cohort = read(simulation.visits, simulation.study)
+    return fit(cohort, method=method, individual=False), cohort
+
+
+def drawn_texts(open_page, figure):
+    report = Report("Chart")
+    report.section("Chart").figure("chart", figure, "")
+    return open_page(report).evaluate(TEXTS)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return model_of(1500)
+
+
+@pytest.mark.parametrize("arguments", [(200, "null"), (1500,), (1500, "hcc", "fused"), (20_000,)])
+def test_no_labels_overlap_from_one_path_to_hundreds_of_nodes(arguments, open_page):
+    model, _ = model_of(*arguments)
+    texts = drawn_texts(open_page, chart(model))
+    overlaps = [
+        (a[0], b[0]) for a, b in combinations(texts, 2) if a[1] < b[3] and b[1] < a[3] and a[2] < b[4] and b[2] < a[4]
+    ]
+    assert len(texts) > 20
+    assert overlaps == []
+
+
+def test_height_follows_the_median_and_every_estimable_node_is_drawn(small):
+    nodes, layout = small[0].map.nodes, lay_out(small[0].map)
+    assert set(layout.places) == {i for i, node in enumerate(nodes) if node.borrowed_from is None}
+    heights = [(nodes[i].prognosis.median.months, place.y) for i, place in layout.places.items()]
+    months, y = np.array([pair for pair in heights if pair[0] is not None] + list(layout.ticks.items())).T
+    assert np.corrcoef(np.sqrt(months), y)[0, 1] == pytest.approx(-1)
+
+
+def test_a_median_that_is_not_reached_stays_on_the_map_as_at_least_the_follow_up():
+    table = pl.DataFrame({"t": [1.0, 2, 3, 4.6], "e": [1, 0, 0, 0], "x": 0})
+    study = {
+        "data": {"follow_up": "t", "event": "e", "unit": "months"},
+        "features": {"x": "auto"},
+        "map": {"min_node": 1},
+    }
+    model = fit(read(table, study), individual=False)
+    layout = lay_out(model.map)
+    assert [place.label for place in layout.places.values()] == ["All ≥4", "A ≥4"]
+    assert all(place.y < layout.band for place in layout.places.values())
+    assert "A ≥4" in to_svg(chart(model))
+
+
+def test_numbers_at_risk_count_those_followed_at_least_that_long_under_their_ticks(open_page):
+    curve = kaplan_meier(np.array([3.0, 6, 6, 9]), np.ones(4, dtype=bool))
+    texts = drawn_texts(open_page, survival_panel({"all": curve}, width=200))
+    numbers = [(text, round((left + right) / 2), top) for text, left, top, right, _ in texts if text.isdigit()]
+    ticks, counts = ([entry for entry in numbers if entry[2] == end(n[2] for n in numbers)] for end in (min, max))
+    assert ([tick[0] for tick in ticks], [count[0] for count in counts]) == (list("02468"), list("44331"))
+    assert [count[1] for count in counts] == pytest.approx([tick[1] for tick in ticks], abs=1)
+
+
+def test_every_result_has_a_valid_chart(small):
+    model, cohort = small
+    by_treatment, moved = (f(model, cohort, "S1B", "tace") for f in (treatment_curves, transitions))
+    expected = [
+        (model, "Time slice"),
+        (node_curves(model, cohort, ["S1A", "S2B"]), "S2B"),
+        (by_treatment, "association"),
+        (moved, "not seen"),
+    ]
+    for result, text in expected:
+        assert chart(result).to_dict(validate=True)
+        assert text in to_svg(chart(result))
+
+
+def test_graphml_and_dot_hold_the_whole_map(small):
+    survival_map = small[0].map
+    graph = nx.read_graphml(io.BytesIO(to_graphml(survival_map).encode()))
+    assert dict(graph.nodes(data="patients")) == {node.name: node.patients for node in survival_map.nodes}
+    assert graph.number_of_edges() == to_dot(survival_map).count(" -> ") == len(survival_map.edges)
