@@ -16,7 +16,7 @@ from benchmarks import rivals
 from survpath import staging
 from survpath.cohort.simulate import simulate
 from survpath.stats.accuracy import calibration
-from survpath.validation.landmark import COX, learn_landmark_cox
+from survpath.validation.landmark import learn_landmark_cox
 from survpath.validation.models import learn_models
 from survpath.validation.predictors import HELD_OUT, Prediction, deal_patients, predict_all
 from survpath.validation.scoring import score
@@ -28,12 +28,12 @@ def measure(cohort, seed):
     """One cross-validation. Every visit is predicted; C and Brier score are taken at each slice's newest."""
     staged = {name: system for name, system in staging.stage(cohort).items() if not system.missing}
     (cohort,) = with_stages([cohort], [staged])
-    learners = {
-        "model": partial(learn_models, ["cascade", "fused"], True),
-        "staging": partial(learn_stage_curves, list(staged)),
-        COX: learn_landmark_cox,
-        **rivals.LEARNERS,
-    }
+    learners = [
+        partial(learn_models, ["cascade", "fused"], True),
+        partial(learn_stage_curves, list(staged)),
+        learn_landmark_cox,
+        *rivals.LEARNERS,
+    ]
     folds = deal_patients(cohort, FOLDS, seed)
     every = predict_all(cohort, learners, folds, np.array([HORIZON]), every_visit=True).cohorts[HELD_OUT]
     keep = cohort.newest[every.rows]

@@ -99,7 +99,7 @@ def cross_validated(source, everyone, patients, seed):
         fits.append(learn(training))
         return fits[-1]
 
-    predicted = predict_all(cohort, {"all": remembered}, deal_patients(cohort, FOLDS, seed), MONTHS).cohorts[HELD_OUT]
+    predicted = predict_all(cohort, [remembered], deal_patients(cohort, FOLDS, seed), MONTHS).cohorts[HELD_OUT]
     if everyone is None:
         half = np.full(cohort.study.slices.count, 0.5)
         return judge(predicted, {"Cross-validation, no signal": dict.fromkeys(SYSTEMS, half)}, PAIRS)

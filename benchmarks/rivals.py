@@ -26,7 +26,7 @@ def history(encoder, cohort):
     return np.column_stack([now, (now - now[previous]) * PAST, now[first] * PAST, *clock, cohort.slice == 1, *given])
 
 
-def rival(name, fit):
+def rival(fit):
     """A learner from `fit(x, time, event, patient)`, which returns a function from (x, months) to a prediction."""
 
     def learn(cohort):
@@ -34,7 +34,7 @@ def rival(name, fit):
         encoder = Encoder.learn(cohort, rows)
         x = history(encoder, cohort)[rows]
         predict = fit(x, cohort.months_left[rows], cohort.event[rows], cohort.patient[rows])
-        return Learned({name: lambda other, rows, months: predict(history(encoder, other)[rows], months)})
+        return Learned({fit.__name__: lambda other, rows, months: predict(history(encoder, other)[rows], months)})
 
     return learn
 
@@ -116,4 +116,4 @@ def boosting(x, time, event, patient):
     return predict
 
 
-LEARNERS = {name: rival(name, fit) for name, fit in zip(LABELS, (supermodel, forest, boosting), strict=True)}
+LEARNERS = [rival(fit) for fit in (supermodel, forest, boosting)]

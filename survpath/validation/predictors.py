@@ -47,13 +47,11 @@ class Predicted:
 class Predictions(NamedTuple):
     cohorts: dict[str, Predicted]
     models: dict[str, Any]  # fitted on all patients
-    failures: dict[str, str]  # why a learner could not be fitted, in some fold or on everyone
 
 
 class _Fit(NamedTuple):
     predictions: list[dict[str, Prediction]]  # one entry per cohort predicted
     models: dict[str, Any]
-    failures: dict[str, str]
 
 
 def scored_visits(cohort: Cohort, every_visit: bool = False) -> np.ndarray:
@@ -70,7 +68,7 @@ def deal_patients(cohort: Cohort, folds: int, seed: int) -> np.ndarray:
 
 def predict_all(
     cohort: Cohort,
-    learners: Mapping[str, Learner],
+    learners: Sequence[Learner],
     fold_of: np.ndarray,
     months: np.ndarray,
     *,
@@ -97,8 +95,7 @@ def predict_all(
     for place, (name, other) in enumerate(others.items()):
         rows = np.flatnonzero(scored_visits(other, every_visit))
         cohorts[name] = Predicted(other, rows, np.zeros(len(rows), dtype=int), months, fits[None].predictions[place])
-    failures = {name: reason for fit in fits.values() for name, reason in fit.failures.items()}
-    return Predictions(cohorts, fits[None].models if others else {}, failures)
+    return Predictions(cohorts, fits[None].models if others else {})
 
 
 def no_answer(rows: int, months: int) -> Prediction:
@@ -107,7 +104,7 @@ def no_answer(rows: int, months: int) -> Prediction:
 
 def _fit_and_predict(
     cohort: Cohort,
-    learners: Mapping[str, Learner],
+    learners: Sequence[Learner],
     fold_of: np.ndarray,
     months: np.ndarray,
     targets: Sequence[Cohort],
@@ -116,12 +113,11 @@ def _fit_and_predict(
 ) -> _Fit:
     if fold is not None:
         cohort, targets = cohort.take(np.flatnonzero(fold_of != fold)), [cohort.take(np.flatnonzero(fold_of == fold))]
-    fit = _Fit([{} for _ in targets], {}, {})
-    for name, learner in learners.items():
+    fit = _Fit([{} for _ in targets], {})
+    for learner in learners:
         try:
             learned = learner(cohort)
-        except NotEstimableError as error:
-            fit.failures[name] = str(error)
+        except NotEstimableError:  # its systems then have no answer here
             continue
         fit.models.update(learned.models if fold is None else {})
         for target, found in zip(targets, fit.predictions, strict=True):

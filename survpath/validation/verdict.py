@@ -1,12 +1,12 @@
 """What the held-out figures mean, in plain words: who beats whom, and which model to use."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from survpath.stats.normal import Z95, normal_quantile
 from survpath.validation.predictors import HELD_OUT, TRAINING
 
 MODELS = {"cascade": "the cascade", "fused": "the fused map", "individual": "the individual estimate"}  # simplest first
@@ -48,7 +48,7 @@ def give_verdict(
         return Verdict(None, [f"Accuracy on held-out patients is {note.rstrip('.')}. No model can be recommended."])
     figures = ", ".join(f"{MODELS[name]} {_c_index(row)}" for name, row in models.items())
     sentences = [f"Mean C-index on held-out patients (95% interval): {figures}."]
-    useful = {name: row["c_index"] for name, row in models.items() if _beats_chance(row, len(models))}
+    useful = {name: row["c_index"] for name, row in models.items() if _beats_chance(row)}
     use = None
     if useful:
         best = max(useful, key=useful.__getitem__)
@@ -80,11 +80,10 @@ def give_verdict(
     return Verdict(use, sentences)
 
 
-def _beats_chance(row: Row, tried: int) -> bool:
-    """One-sided at 2.5%, shared among the models, since the best of several is picked."""
-    if row["lower"] is None:
-        return row["c_index"] > 0.5
-    return bool(row["c_index"] - (row["c_index"] - row["lower"]) / Z95 * normal_quantile(1 - _ALPHA / 2 / tried) > 0.5)
+def _beats_chance(row: Row) -> bool:
+    """Without signal the folds' errors are correlated, which up to doubles the variance: the margin allows for it."""
+    margin = 0 if row["lower"] is None else math.sqrt(2) * (row["c_index"] - row["lower"])
+    return bool(row["c_index"] - margin > 0.5)
 
 
 def _as_good(pair: Row) -> bool:

@@ -125,21 +125,20 @@ def run_comparison(
     cohorts = dict(zip(cohorts, with_stages(list(cohorts.values()), list(staged.values())), strict=True))
     methods: list[Method] = ["cascade", "fused"]
     models, systems = [*methods, *["individual"] * individual], list(staged[TRAINING])
-    learners: dict[str, Learner] = {
-        "model": partial(learn_models, methods, individual),
-        "reference": learn_landmark_cox,
-        "staging": partial(learn_stage_curves, systems),
-    }
+    learners: list[Learner] = [
+        partial(learn_models, methods, individual),
+        learn_landmark_cox,
+        partial(learn_stage_curves, systems),
+    ]
     fold_of, months = deal_patients(cohort, folds, seed), np.linspace(0, horizon, _STEPS + 1)
     found = predict_all(cohorts[TRAINING], learners, fold_of, months, whole_fit_on=cohorts, scheduler=scheduler)
 
     kinds = dict.fromkeys(models, "model") | {COX: "reference"} | dict.fromkeys(systems, "staging")
     labels = {name: LABELS.get(name) or staged[TRAINING][name].title for name in kinds}
     reasons = {
-        (name, system): reason
-        for name in found.cohorts
-        for system, kind in kinds.items()
-        if (reason := _lack(staged.get(name, staged[TRAINING]).get(system)) or _too_few(found.failures.get(kind)))
+        (name, system): _why_unscored(staged.get(name, staged[TRAINING]).get(system), system in predicted.systems)
+        for name, predicted in found.cohorts.items()
+        for system in kinds
     }
     pairs = [(model, other) for model in models for other in kinds if other != model]
     scores = score(found.cohorts, list(kinds), pairs, reasons)
@@ -163,7 +162,7 @@ def held_out_accuracy(
     cohort: Cohort, *, method: Method = "cascade", individual: bool = True, seed: int = 0, scheduler: str | None = None
 ) -> list[HeldOut]:
     """For a model's card: the cross-validated mean C of one map and of the individual estimate, where estimable."""
-    learners: dict[str, Learner] = {"model": partial(learn_models, [method], individual)}
+    learners = [partial(learn_models, [method], individual)]
     found = predict_all(cohort, learners, deal_patients(cohort, FOLDS, seed), np.array([HORIZON]), scheduler=scheduler)
     overall = score(found.cohorts, [method, *["individual"] * individual]).overall
     return [HeldOut(*row) for row in overall.select("system", "c_index", "lower", "upper").drop_nulls().rows()]
@@ -185,14 +184,12 @@ def _check(cohort: Cohort, tests: Mapping[str, Cohort], folds: int, horizon: flo
         raise StudyError(f"staging.custom.{taken[0]}: the comparison uses that name for a model. Choose another.")
 
 
-def _lack(system: staging.Staged | None) -> str | None:
-    if system and system.missing:
+def _why_unscored(system: staging.Staged | None, fitted: bool) -> str:
+    if system is None:
+        return "no patient could be scored" if fitted else "too few patients or deaths to fit the model"
+    if system.missing:
         return f"the data lack {', '.join(system.missing)}"
-    return f"no visit could be staged ({system.only})" if system and system.only else None
-
-
-def _too_few(failure: str | None) -> str | None:
-    return failure and "too few patients to fit a model"
+    return f"no visit could be staged ({system.only or 'an input is unknown at each'})"
 
 
 def _notes(system: str, staged: Mapping[str, Mapping[str, staging.Staged]]) -> list[str]:

@@ -13,11 +13,11 @@ from survpath.validation.stages import learn_stage_curves, with_stages
 from survpath.workflows.compare import read_cohorts
 
 MONTHS = np.array([0.0, 6, 12])
-LEARNERS = {
-    "model": partial(learn_models, ["cascade", "fused"], True),
-    "reference": learn_landmark_cox,
-    "staging": partial(learn_stage_curves, ["bclc"]),
-}
+LEARNERS = [
+    partial(learn_models, ["cascade", "fused"], True),
+    learn_landmark_cox,
+    partial(learn_stage_curves, ["bclc"]),
+]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_a_fold_s_own_outcomes_never_reach_its_predictions(cohort):
 
 
 def test_models_are_scored_on_what_restage_answers(cohort):
-    learned, rows = LEARNERS["model"](cohort), np.flatnonzero(scored_visits(cohort))
+    learned, rows = LEARNERS[0](cohort), np.flatnonzero(scored_visits(cohort))
     keys = pl.DataFrame({"patient": cohort.patients["patient"][cohort.patient[rows]], "slice": cohort.slice[rows]})
     for system, prefix in ("cascade", ""), ("fused", ""), ("individual", "individual_"):
         answers = learned.models.get(system, learned.models["cascade"]).restage(cohort, history=True)

@@ -9,7 +9,15 @@ KINDS = {"cascade": "model", "fused": "model", "individual": "model", "bclc": "s
 
 def verdict(error=0.01, **c_index):
     overall = [
-        {"cohort": "held-out", "system": name, "c_index": c, "lower": c - 0.03, "upper": c + 0.03, "note": None}
+        {
+            "cohort": "held-out",
+            "system": name,
+            "c_index": c,
+            "lower": c - 0.03,
+            "upper": c + 0.03,
+            "note": None,
+            "patients": 500,
+        }
         for name, c in c_index.items()
     ]
     differences = [
