@@ -65,7 +65,7 @@ class Assembly:
     def _rows(self, frames: list[pl.DataFrame], kinds: dict[str, str]) -> Rows:
         findings, data = self.findings, self.names.study.data
         parsers = [Parser(part, raw, kinds, findings) for part, raw in zip(self.parts, frames, strict=True)]
-        findings.count("Read", len(findings.patients), sum(parser.raw.height for parser in parsers))
+        findings.count("Read", len(findings.patients), sum(parser.places.height for parser in parsers))
         rows = gather_rows(parsers, kinds, self.saved, findings, self.as_of)
         blank = [
             pl.Series(name, dtype=pl.Float64 if kinds.get(name, "number") == "number" else pl.String).clear(len(rows))
@@ -87,13 +87,13 @@ class Assembly:
         new_day = (np.diff(rows["_patient"], prepend=-1) != 0) | (np.diff(rows["_day"], prepend=np.nan) != 0)
         starts = np.flatnonzero(new_day)
         daily = daily_answers(rows, starts, self.parts)
-        seen = rows.having(rows.frame.with_columns(_group=pl.Series(np.cumsum(new_day, dtype=np.int32) - 1)))
-        seen = seen.where(rows["_visit"])
+        rows = rows.having(rows.frame.with_columns(_group=pl.Series(np.cumsum(new_day, dtype=np.int32) - 1)))
         inputs = self.names.inputs(self.wanted)
         outcome = ["_months_left", "_event", "_competing"] if self.outcomes else []
-        visits = slice_rows(seen.frame, self.names, inputs, ["_time", "_group", *outcome])
-        if (count := visits.height) < len(seen):
-            self._report_conflicts(seen, inputs)
+        visits = slice_rows(rows.frame, self.names, inputs, ["_time", "_group", *outcome])
+        count = visits.height
+        if len(starts) < len(rows):
+            self._report_conflicts(rows, inputs)
         if self.newest_only:
             visits = visits.filter("_newest")
         group = visits["_group"].to_numpy()

@@ -10,9 +10,12 @@ from survpath.cohort.sources.table import Table
 from survpath.errors import DataError, SurvpathWarning
 
 REFUSED, DOUBTFUL, NOTED = "refused", "doubtful", "noted"
-PLACE = ("_patient", "_table", "_row")
-LISTING = {"severity": pl.String, "check": pl.String, "patient": pl.String, "file": pl.String, "row": pl.Int64,
-           "column": pl.String, "detail": pl.String}  # fmt: skip
+PLACE = ["_patient", "_table", "_row"]
+LISTING = {
+    **dict.fromkeys(["severity", "check", "patient", "file"], pl.String),
+    "row": pl.Int64,
+    **dict.fromkeys(["column", "detail"], pl.String),
+}
 
 
 def counted(count: int, noun: str) -> str:
@@ -86,7 +89,8 @@ class Findings:
 
 def tally(listing: pl.DataFrame) -> pl.DataFrame:
     return listing.group_by("severity", "check", maintain_order=True).agg(
-        rows=pl.struct("file", "row").n_unique(), patients=pl.col("patient").drop_nulls().n_unique()
+        rows=pl.struct("file", "row").filter(pl.col("row").is_not_null()).n_unique(),
+        patients=pl.col("patient").drop_nulls().n_unique(),
     )
 
 

@@ -20,7 +20,7 @@ def included(rows: Rows, condition: str, names: Names, findings: Findings) -> Ro
         findings.count("Rows that data.include sets aside", rows.any(spare).sum(), spare.sum())
         rows = rows.where(~spare)
     else:
-        visits = slice_rows(rows.where(rows["_visit"]).frame, names, names.inputs(read), ())
+        visits = slice_rows(rows.frame, names, names.inputs(read), ())
         early = visits.filter(pl.col("_slice") <= 1).unique("_patient", keep="last")
         baseline = pl.concat([early, visits]).unique("_patient", keep="first")
         answers = np.zeros(rows.patients, np.int8)

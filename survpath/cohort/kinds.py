@@ -29,7 +29,7 @@ def declared_kinds(names: Names, saved: Mapping[str, Column]) -> dict[str, str]:
     return kinds | {names.spell(name): kind for name, kind in uses if kind == "date"}
 
 
-def _too_many(levels: int, patients: int) -> bool:
+def too_many_levels(levels: int, patients: int) -> bool:
     return levels > MAX_LEVELS or levels > max(12, patients / 2)
 
 
@@ -40,7 +40,7 @@ def refuse_free_text(rows: Rows, names: Names, kinds: Mapping[str, str], finding
         if rules == "auto" and kinds.get(column, "number") != "number" and column in rows.frame:
             filled = rows.frame.drop_nulls(column)
             cells = filled[column].str.to_lowercase()
-            if _too_many(levels := cells.n_unique(), rows.patients):
+            if too_many_levels(levels := cells.n_unique(), rows.patients):
                 rarest = filled.filter(cells == cells.value_counts().sort("count", column).item(0, 0)).head(1)
                 detail = (
                     f"'{rarest[column].item()[:60]}' is one of {counted(levels, 'different text')}, too many for a "
@@ -74,7 +74,7 @@ def settle_levels(
             found = {text: spellings.setdefault(fold(text), text) for text in counts["text"]}
             if len(spellings) < len(found):
                 visits = visits.with_columns(translate(visits[name], found, pl.String))
-            private = kinds.get(name) == "date" or _too_many(len(spellings), visits["_patient"].n_unique())
+            private = kinds.get(name) == "date" or too_many_levels(len(spellings), visits["_patient"].n_unique())
             if private and name_key(name) in automatic and inputs:
                 raise DataError(
                     f"features.{name} has {len(spellings):,} different texts, too many for a feature. Group them."

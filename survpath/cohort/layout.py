@@ -134,7 +134,7 @@ def assign_values(parts: list[Part], inputs: Iterable[str]) -> list[str]:
         if not holders:
             lacking.append(name)
     timed = [part for part in parts if part.timed]
-    if not any(part.holds_visits for part in parts):
+    if not any(part.holds_visits for part in (timed if timed and names.study.data.zero is None else parts)):
         (timed or parts)[0].holds_visits = True
     return lacking
 

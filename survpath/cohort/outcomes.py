@@ -5,9 +5,9 @@ import polars as pl
 
 from survpath.cohort.cells.words import as_text
 from survpath.cohort.findings import DOUBTFUL, REFUSED, Findings
-from survpath.cohort.parsing import CENSORED, COMPETING, EVENT
 from survpath.cohort.rows import Rows
 from survpath.cohort.slicing import snap
+from survpath.cohort.status import CENSORED, COMPETING, EVENT
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
 
 _NOISE = 1e-3  # days

@@ -7,7 +7,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath.cohort.assembly import Assembly
-from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, name_key, tidy, translate
+from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import columns_of
 from survpath.cohort.findings import Findings
@@ -92,15 +92,7 @@ def read_table(data: Any, study: Study | None = None, *, expected: Iterable[str]
     if study:
         names = Names(study)
         headers += _headers(names, [*_purposes(names), *filter(None, (study.data.patient, study.data.time))])
-    table = open_table(data, replace(study.data, query=None) if study else Source(), headers)
-    columns = []
-    for header, cells in zip(map(tidy, table.headers), table.collect(table.scan()), strict=True):
-        if header and not cells.dtype.is_nested() and table.find(header):
-            texts = as_text(cells.alias(header))
-            meanings = {text: tidy(text) for text in distinct(texts) if fold(text) not in MISSING}
-            columns.append(translate(texts, meanings, pl.String))
-    frame = pl.DataFrame(columns)
-    return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if columns and table.first_row > 1 else frame
+    return open_table(data, replace(study.data, query=None) if study else Source(), headers).texts()
 
 
 def plan(data: Any, study: Study, extra: Iterable[str], saved: Mapping[str, Column] | None = None) -> Assembly:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.dates import serial_days
+from survpath.cohort.clock import last_moment, read_clocks
 from survpath.cohort.cohort import Column
 from survpath.cohort.findings import DOUBTFUL, NOTED, PLACE, REFUSED, Findings
-from survpath.cohort.parsing import CLOCK_ROLES, Parser
+from survpath.cohort.parsing import Parser
 from survpath.cohort.slicing import derive, snap
+from survpath.cohort.status import parse_status
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
-from survpath.cohort.study.names import Names
-from survpath.errors import DataError, StudyError
+from survpath.errors import StudyError
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Rows:
     """`frame` has the `PLACE` columns, the values, and whichever of these the study calls for.
 
     `_time`, `_zero`, `_end`, `_death` and `_stop` are days on the file's clock; `_time_left` and `_follow_up` are
-    days; `_day` counts from time zero; `_status` is as `Parser.status` gives it; `_visit` marks the visits.
+    days; `_day` counts from time zero; `_status` is as `parse_status` gives it; `_visit` marks the visits.
     """
 
     frame: pl.DataFrame
@@ -53,7 +53,7 @@ class Rows:
         return Rows(frame, self.patients, self.dated, self.timed, self.unit)
 
     def places(self, holds: np.ndarray) -> pl.DataFrame:
-        return self.frame.select(PLACE).filter(holds) if holds.any() else pl.DataFrame()
+        return self.frame[PLACE].filter(holds) if holds.any() else pl.DataFrame()
 
     def as_given(self, days: np.ndarray) -> pl.Series:
         """Days on the file's clock as its dates or numbers."""
@@ -75,47 +75,28 @@ def gather_rows(
     parsers: list[Parser], kinds: dict[str, str], known: Mapping[str, Column], findings: Findings, as_of: object
 ) -> Rows:
     """`kinds` gains the columns whose kind only their cells can tell."""
-    names = parsers[0].part.names
-    data = names.study.data
-    for name in dict.fromkeys(name for parser in parsers for name in _value_names(parser)):
-        if name not in kinds:
-            holders = [parser for parser in parsers if name in parser.cells]
-            kinds[name] = "text" if any(parser.looks_like_text(name) for parser in holders) else "number"
-    frames = [_values(parser, kinds, known) for parser in parsers]
-    clocks, dated = _clocks(parsers, data)
-    for number, (parser, clock) in enumerate(zip(parsers, clocks, strict=True)):
-        roles = {key: names.spell(name) for key, name in parser.part.roles.items()}
-        columns = {f"_{key}": days for key, days in clock.items()}
-        columns |= {f"_{k}": parser.exact(roles[k]) * DAYS_PER_UNIT[data.unit] for k in ("time_left", "follow_up") if k in roles}  # fmt: skip
-        if "event" in roles:
-            columns["_status"] = parser.status(roles["event"])
-        if parser.part.timed:
-            undated = np.isnan(clock["time"])
-            blank = as_blank(parser, roles["time"]) & undated if undated.any() else undated
-            parser.refuse("Rows without a time", roles["time"], "is no time. Fill it in, or delete the row", blank)
-            columns["_usable"] = ~undated
-        columns["_visit"] = np.full(parser.raw.height, parser.part.holds_visits)
-        frame = frames[number].hstack([pl.Series(name, values) for name, values in columns.items()])
-        frames[number] = frame if "_usable" not in frame else (frame if frame["_usable"].all() else frame.filter("_usable")).drop("_usable")  # fmt: skip
-    timed = any(parser.part.timed for parser in parsers)
-    # Patient tables go first, so that a visit on the same day overrides them.
-    frames = [frame for _, frame in sorted(zip(parsers, frames, strict=True), key=lambda pair: pair[0].part.timed)]
+    data = parsers[0].data
+    for name in (name for parser in parsers for name in _value_names(parser) if name not in kinds):
+        kinds[name] = "text" if any(p.holds_text(name) for p in parsers if name in p.cells) else "number"
+    values = [_values(parser, kinds, known) for parser in parsers]
+    clocks, dated = read_clocks(parsers, data)
+    # Of the rows of one day the last counts, so patient tables go first and visit tables last.
+    tables = sorted(zip(parsers, values, clocks, strict=True), key=lambda t: (t[0].part.timed, t[0].part.holds_visits))
+    frames = [_with_roles(*table) for table in tables]
     frame = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal", rechunk=True)
+    timed = any(parser.part.timed for parser in parsers)
     rows = Rows(frame, len(findings.patients), dated, timed, DAYS_PER_UNIT[data.unit])
-    limit = np.inf if as_of is None else _as_of(as_of, rows, parsers[0])
-    rows = _from_zero(rows.where(~(rows["_time"] > limit)) if timed else rows, data, findings)
-    rows = _with_patient_values(rows, parsers, findings)
-    return rows.where(~(rows["_time"] > limit))
-
-
-def as_blank(parser: Parser, name: str) -> np.ndarray:
-    cells = parser.cells[name].cast(pl.String)
-    return cells.str.strip_chars().str.to_lowercase().is_in(list(parser.missing)).fill_null(True).to_numpy()
+    if as_of is None:
+        return _with_patient_values(_from_zero(rows, data, findings), parsers, findings)
+    if not timed:
+        raise StudyError("An as-of time needs visits with times, and this study has one row a patient.")
+    limit = last_moment(as_of, rows["_time"], dated, data)
+    rows = _with_patient_values(_from_zero(rows.where(~(rows["_time"] > limit)), data, findings), parsers, findings)
+    return rows.where(rows["_time"] <= limit)  # a patient table's row stands at time zero, which may be later
 
 
 def _derived_roles(parser: Parser) -> list[str]:
-    names = parser.part.names
-    return [name for name in map(names.spell, parser.part.roles.values()) if name in names.reads]
+    return [name for name in parser.roles.values() if name in parser.part.names.reads]
 
 
 def _value_names(parser: Parser) -> list[str]:
@@ -139,44 +120,18 @@ def _values(parser: Parser, kinds: Mapping[str, str], known: Mapping[str, Column
     return frame
 
 
-def _clocks(parsers: list[Parser], data: Data) -> tuple[list[dict[str, np.ndarray]], bool]:
-    """Each table's times in days, and whether they are dates. All tables share one clock."""
-    columns = [{k: p.part.names.spell(p.part.roles[k]) for k in CLOCK_ROLES if k in p.part.roles} for p in parsers]
-    found = [{key: p.times(name) for key, name in named.items()} for p, named in zip(parsers, columns, strict=True)]
-    pairs = [pair for clock in found for pair in clock.values()]
-    dated = any(not np.isnan(days).all() for days, _ in pairs)
-    if not dated and pairs and (least := min(np.fmin.reduce(numbers, initial=np.inf) for _, numbers in pairs)) < np.inf:
-        # No one is followed for 7,000 weeks, nor for 18 million days: such numbers are dates.
-        dated = (data.unit != "days" or least > 1e7) and not np.isnan(serial_days(np.array([least]))[0])
-    if not dated:
-        return [{key: numbers * DAYS_PER_UNIT[data.unit] for key, (_, numbers) in c.items()} for c in found], False
-    if isinstance(data.zero, float):
-        raise StudyError("data.zero is a number, but the times are dates. Name the column that holds time zero.")
-    return [
-        {key: parser.dates(named[key], *pair) for key, pair in clock.items()}
-        for parser, named, clock in zip(parsers, columns, found, strict=True)
-    ], True
-
-
-def _as_of(as_of: object, rows: Rows, parser: Parser) -> float:
-    from survpath.cohort.cells.dates import readings
-
-    if not rows.timed:
-        raise StudyError("An as-of time needs visits with times, and this study has one row a patient.")
-    stated = parser.part.source.date_order
-    days = {day for order, day in readings(str(as_of)).items() if stated in (None, order)}
-    times = rows["_time"][~np.isnan(rows["_time"])]
-    if len(days) == 1 and rows.dated:
-        return days.pop()
-    if len(days) == 1 and rows.unit == 1 and not np.isnan(serials := serial_days(times)).any():
-        return days.pop() + (np.floor(times[0]) - serials[0] if len(times) else 0) + 0.99999
-    try:
-        if not rows.dated and np.isfinite(number := float(str(as_of))):
-            return number * rows.unit + 1e-5
-    except ValueError:
-        pass
-    like = "a date as year-month-day" if rows.dated else f"a number of {parser.data.unit}"
-    raise DataError(f"As of '{as_of}': give {like}, as the visits' times are.")
+def _with_roles(parser: Parser, values: pl.DataFrame, clock: dict[str, np.ndarray]) -> pl.DataFrame:
+    roles, unit = parser.roles, DAYS_PER_UNIT[parser.data.unit]
+    columns = {**clock, "visit": np.full(values.height, parser.part.holds_visits)}
+    columns |= {key: parser.span(roles[key]) * unit for key in ("time_left", "follow_up") if key in roles}
+    if "event" in roles:
+        columns["status"] = parse_status(parser)
+    frame = values.hstack([pl.Series(f"_{key}", column) for key, column in columns.items()])
+    if "time" not in clock or not (undated := np.isnan(clock["time"])).any():
+        return frame
+    remedy = "is no time. Fill it in, or delete the row"
+    parser.refuse("Rows without a time", roles["time"], remedy, parser.is_blank(roles["time"]))
+    return frame.filter(~undated)
 
 
 def _from_zero(rows: Rows, data: Data, findings: Findings) -> Rows:
@@ -213,7 +168,7 @@ def _with_patient_values(rows: Rows, parsers: list[Parser], findings: Findings) 
     """A patient table's values hold at every visit. Its row is itself a visit only if time zero is stated."""
     if len(parsers) == 1:
         return rows
-    names: Names = parsers[0].part.names
+    names = parsers[0].part.names
     static = [number for number, parser in enumerate(parsers) if not parser.part.timed]
     repeated = {name for parser in parsers if parser.part.timed for name in parser.part.values}
     frame, of_patient = rows.frame, np.isin(rows["_table"], static)

@@ -36,11 +36,15 @@ def place(patient: np.ndarray, day: np.ndarray, study: Study, **measured: pl.Ser
 
 def slice_rows(rows: pl.DataFrame, names: Names, inputs: list[str], kept: Iterable[str]) -> pl.DataFrame:
     """The visits of rows sorted by `_patient` and `_day`. The `kept` columns come from each day's last row."""
-    day = rows["_day"].to_numpy()
+    patient, day = rows["_patient"].to_numpy(), rows["_day"].to_numpy()
     position = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
     blanks = {name: f"measured_{n}" for n, name in enumerate(inputs) if 0 < rows[name].null_count() < rows.height}
     measured = {key: position.set(rows[name].is_null(), None) for name, key in blanks.items()}
-    placed = place(rows["_patient"].to_numpy(), day, names.study, **measured)
+    placed = place(patient, day, names.study, **measured)
+    if not rows["_visit"].all():  # the other rows lend their values to later visits, but are none themselves
+        placed = placed.filter(np.diff(np.cumsum(rows["_visit"].to_numpy())[placed["position"]], prepend=0) > 0)
+        last = placed["position"].to_numpy()
+        placed = placed.with_columns(place(patient[last], day[last], names.study)["newest"])
     whole = [c for name in inputs if name not in blanks for c in (name, f"_far:{name}") if c in rows]
     visits = rows.select("_patient", "_day", *kept, *whole)
     if placed.height < rows.height:

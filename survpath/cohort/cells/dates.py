@@ -2,14 +2,16 @@
 
 import calendar
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.numbers import NumberCells
 from survpath.cohort.cells.words import distinct, fold, translate
 
 EPOCH = date(1970, 1, 1)
@@ -19,6 +21,7 @@ _SERIALS = (7000, 80_000)  # 1919 to 2119
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
 _CLOCK = re.compile(r"([ t:,]|, | at )\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?$")
+_ISO = r"^(\d{4}-\d\d-\d\d)(?:[ T]\d\d:\d\d[\d:.Z+-]*)?$"
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[,.]? ")
 _PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?: of)?([ ,./年月日-]*)", re.ASCII)
 
@@ -44,49 +47,51 @@ def readings(text: str) -> dict[str, int]:
 
 @dataclass(frozen=True, eq=False)
 class DateCells:
-    """The dates in a text column; `others` are the distinct cells that Polars took for neither a date nor a number."""
+    """The dates in a text column. Polars takes the ISO dates and the numbers, which leaves `others` for Python."""
 
     cells: pl.Series
+    numbers: pl.Series
     iso: pl.Series
-    others: dict[str, dict[str, int]]
+    others: dict[str, dict[str, int]]  # the readings of each distinct cell
 
     @classmethod
-    def of(cls, cells: pl.Series, numbers: pl.Series, missing: Collection[str]) -> "DateCells":
-        iso = cells.str.extract(r"^([12]\d{3}-\d\d-\d\d)(?:[ T]\d\d:\d\d[\d:.Z+-]*)?$").str.to_date(
-            "%Y-%m-%d", strict=False
+    def of(cls, column: NumberCells) -> "DateCells":
+        cells = column.cells
+        iso = cells.str.to_date("%Y-%m-%d", strict=False)
+        if iso.null_count() == cells.null_count() and (cells.str.len_bytes() == 10).all():
+            return cls(cells, pl.Series(dtype=pl.Float64).clear(len(cells)), iso, {})
+        iso = cells.str.extract(_ISO).str.to_date("%Y-%m-%d", strict=False)
+        rest = distinct(cells.filter(iso.is_null() & column.plain.is_null()))
+        return cls(
+            cells, column.plain, iso, {text: readings(text) for text in rest if fold(text) not in column.missing}
         )
-        rest = (
-            [] if iso.null_count() == cells.null_count() else distinct(cells.filter(iso.is_null() & numbers.is_null()))
-        )
-        return cls(cells, iso, {text: readings(text) for text in rest if fold(text) not in missing})
 
     def any(self) -> bool:
         return self.iso.count() > 0 or any(self.others.values())
 
     @cached_property
     def orders(self) -> set[str]:
-        """The orders that fit the most cells. A year-first reading that runs into the future fits none."""
+        """The orders that fit the most cells. 28.01.15 does not fit 2028, while that year is still to come."""
         today = (date.today() - EPOCH).days
-        fits = {
-            order: sum(order in found and (order != "ymd" or found[order] <= max(today, found.get("dmy", 0), found.get("mdy", 0)) or len(found) == 1) for found in self.others.values())
-            for order in ORDERS
-        }  # fmt: skip
+        fits = Counter(dict.fromkeys(ORDERS, 0))
+        for found in self.others.values():
+            latest = max([today, *(day for order, day in found.items() if order != "ymd")])
+            fits.update(order for order, day in found.items() if day <= latest or len(found) == 1)
         return {order for order, count in fits.items() if count == max(fits.values())}
 
     def parse(self, orders: Collection[str]) -> tuple[np.ndarray, dict[str, str]]:
-        """Days since 1970, and why each cell that is a date in some order cannot be read."""
+        """Days since 1970, and why each unreadable cell is so."""
         days, unreadable = {}, {}
         for text, found in self.others.items():
             options = sorted({day for order, day in found.items() if order in orders})
             if len(options) == 1:
                 days[text] = options[0]
             elif options:
-                dates = " or ".join(f"{date.fromordinal(EPOCH.toordinal() + day):%d %B %Y}" for day in options)
+                dates = " or ".join(f"{EPOCH + timedelta(day):%d %B %Y}" for day in options)
                 unreadable[text] = f'could be {dates}. Write year-month-day, or set data.date_order to "dmy" or "mdy"'
-            elif found:
-                unreadable[text] = (
-                    f"is no date in the order of the other dates ({'/'.join(sorted(orders))}). Correct it"
-                )
+            else:
+                like = f" in the order of the others ({' or '.join(sorted(orders))})" if found else ""
+                unreadable[text] = f"is not a date{like}. Correct it"
         numbers = self.iso.to_physical().cast(pl.Float64)
         return (translate(self.cells, days, pl.Float64).fill_null(numbers) if days else numbers).to_numpy(), unreadable
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,10 @@ from survpath.cohort.cells.words import YES_NO, distinct, fold, translate
 
 _LIMIT = re.compile(r"(<=|>=|=<|=>|[<>≤≥]|=)? ?(.*)", re.DOTALL)
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
-_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}(\{mark}\d*)?") for mark, group in (".,", ",.")}  # fmt: skip
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}(\{mark}\d*)?")
+    for mark, group in (".,", ",.")
+}
 _EITHER = r"^[<>=≤≥ +-]*[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
@@ -80,6 +83,29 @@ class NumberCells:
         return [text for text in self.odd if fold(text) not in YES_NO and _readings(text)[1:] == (None, None)]
 
     @cached_property
+    def inexact(self) -> list[str]:
+        """The distinct cells that are words, yes or no, or ranges."""
+        return [
+            text for text in self.odd if (found := _readings(text))[0] not in ("", "=") or found[1:] == (None, None)
+        ]
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether a column of no declared kind holds words. Numbers with a few words among them are still numbers."""
+        ranges = [text for text in self.inexact if _readings(text)[0] not in ("", "=")]
+        if not self.words:  # age groups such as '<65', or a column of sex that holds only women
+            labels = len(ranges) == len(self.odd) > 0 or {fold(text) for text in self.odd} in ({"f"}, {"t"})
+            return labels and self.plain.count() == 0
+        words = self.cells.is_in(self.words).sum()
+        numbers = self.plain.count() + self.cells.is_in(list({*self.odd} - {*self.words, *ranges})).sum()
+        varied = self.plain.drop_nulls().n_unique() + len(self.odd) - len(self.words) > 10
+        return words >= numbers or (not varied and words > max(1, 0.05 * numbers))
+
+    @cached_property
+    def has_commas(self) -> bool:
+        return any("," in text and _readings(text)[1:] != (None, None) for text in self.odd)
+
+    @cached_property
     def marks(self) -> set[str]:
         """The decimal marks that some cell proves."""
         readings = [_readings(text)[1:] for text in self.odd]
@@ -102,10 +128,9 @@ class NumberCells:
         return numbers, translate(self.cells, far, pl.Float64) if far else None, unreadable
 
 
-def decimal_mark(column: NumberCells, table: Iterable[NumberCells], maybe_comma: bool) -> str | None:
+def decimal_mark(column: NumberCells, table: list[NumberCells], maybe_comma: bool) -> str | None:
     """How to read 1.210: as the column's other cells prove, or else the table's. None if nothing does."""
-    columns = list(table)
-    if not maybe_comma and not any("," in text and text not in c.words for c in columns for text in c.odd[:1000]):
+    if not maybe_comma and not any(other.has_commas for other in table):
         return "."
-    marks = column.marks or {mark for other in columns for mark in other.marks}
+    marks = column.marks or {mark for other in table for mark in other.marks}
     return next(iter(marks)) if len(marks) == 1 else None

@@ -41,7 +41,7 @@ def as_text(cells: pl.Series) -> pl.Series:
         numbers = cells.cast(pl.Float64).fill_nan(None)
         whole = numbers.cast(pl.Int64, strict=False)
         return whole.cast(pl.String).zip_with((whole == numbers).fill_null(False), numbers.cast(pl.String))
-    return cells.cast(pl.String)
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
 
 
 def distinct(cells: pl.Series) -> list[str]:

@@ -2,8 +2,8 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -19,8 +19,6 @@ _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 
 
 def read_delimited(file: File, source: Source, expected: Collection[str]) -> Table:
-    import clevercsv
-
     with open_file(file) as stream:
         content = stream.read(IN_MEMORY)
         streamed = isinstance(file, Path) and len(content) == IN_MEMORY and b"\n" in content and b"\0" not in content
@@ -32,9 +30,7 @@ def read_delimited(file: File, source: Source, expected: Collection[str]) -> Tab
     text = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).rstrip("\n\x1a")
     if not text.strip():
         raise DataError(f"{file}: the file is empty. Export it again.")
-    sample = "\n".join(line[:300] for line in text[:200_000].split("\n", 40)[:40])
-    dialect = None if source.delimiter else clevercsv.Sniffer().sniff(sample, delimiters=",;\t|")
-    delimiter = source.delimiter or (dialect and dialect.delimiter) or ","
+    delimiter = source.delimiter or _delimiter(text)
     top = list(islice(_records(io.StringIO(text[:2_000_000]), delimiter, file), HEADER_SEARCH))
     above = header_row(top, expected) + 1
     headers = top[above - 1]
@@ -54,16 +50,24 @@ def read_delimited(file: File, source: Source, expected: Collection[str]) -> Tab
     return Table(str(file), headers, rows.lazy, above + 1, described, maybe_decimal_comma=delimiter == ";")
 
 
+def _delimiter(text: str) -> str:
+    sample = "\n".join(line[:300] for line in text[:200_000].split("\n", 40)[:40])
+    present = [delimiter for delimiter in ",;\t|" if delimiter in sample] or [","]
+    if len(present) == 1:
+        return present[0]
+    import clevercsv
+
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=present)
+    return (dialect and dialect.delimiter) or present[0]
+
+
 def _in_memory(rows: pl.LazyFrame, body: bytes, delimiter: str, top: list[list[str]], file: File) -> pl.LazyFrame:
     """Polars is quick, but pads short rows and trips on a quote inside a cell. Such files go row by row."""
-    try:
+    with suppress(pl.exceptions.PolarsError):
         frame = rows.collect()
-        spaced_quote = b'"' in body and re.search(f'{re.escape(delimiter)} +"'.encode(), body)
-        if frame.height + len(top) == body.count(b"\n") + 1 and not spaced_quote:
-            if not frame[:, -1].has_nulls() or body.count(delimiter.encode()) == _delimiters(frame.height, top):
-                return frame.lazy()
-    except pl.exceptions.PolarsError:
-        pass
+        full = not frame[:, -1].has_nulls() or body.count(delimiter.encode()) == _delimiters(frame.height, top)
+        if full and frame.height + len(top) == body.count(b"\n") + 1 and f'{delimiter} "'.encode() not in body:
+            return frame.lazy()
     records = _checked(_records(io.StringIO(body.decode()), delimiter, file), len(top), top[-1], file)
     return pl.DataFrame(
         list(records), schema=dict.fromkeys(map(str, range(len(top[-1]))), pl.String), orient="row"
@@ -72,7 +76,7 @@ def _in_memory(rows: pl.LazyFrame, body: bytes, delimiter: str, top: list[list[s
 
 def _is_regular(rows: pl.LazyFrame, file: File, delimiter: str, top: list[list[str]]) -> bool:
     try:
-        height, blanks = rows.select(pl.len(), pl.nth(len(top[-1]) - 1).null_count()).collect().row(0)
+        height = rows.select(pl.len()).collect().item()
     except pl.exceptions.PolarsError:
         return False
     with open_file(file) as stream:

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from survpath.cohort.cells.words import fold, name_key, tidy
+from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, name_key, tidy, translate
 from survpath.errors import DataError, suggest
 
 HEADER_SEARCH = 60  # rows in which to look for the header
@@ -64,6 +64,17 @@ class Table:
             return rows.collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             raise unreadable(self.name, self.format, error) from None
+
+    def texts(self, limit: int | None = None) -> pl.DataFrame:
+        """Tidy text under the headers, with null for missing cells and without empty rows."""
+        columns = []
+        for header, cells in zip(map(tidy, self.headers), self.collect(self.scan().slice(0, limit)), strict=True):
+            if header and not cells.dtype.is_nested() and self.find(header):
+                texts = as_text(cells.alias(header))
+                meanings = {text: tidy(text) for text in distinct(texts) if fold(text) not in MISSING}
+                columns.append(translate(texts, meanings, pl.String))
+        frame = pl.DataFrame(columns)
+        return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if columns and self.first_row > 1 else frame
 
     @cached_property
     def _positions(self) -> dict[Callable[[str], str], dict[str, list[int]]]:

@@ -1,0 +1,119 @@
+"""`init` and `check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from survpath.cli import options
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from survpath.cohort.checking import Check
+
+
+@click.command(cls=options.Command)
+@options.data
+@click.option("--output", "-o", type=options.Output(), help="Write the study to this file instead of standard output.")
+@click.option("--table", help="The sheet, table or data frame to read, if the file has several.")
+@click.option("--encoding", help="The encoding of a text file, if it is not found by itself.")
+@click.option("--force", is_flag=True, help="Replace an existing study file.")
+def init(data: Path, output: Path | None, table: str | None, encoding: str | None, force: bool) -> None:
+    """Draft a study file from a table, for you to confirm."""
+    from survpath.cohort.drafting import draft_study
+    from survpath.files.atomic import write_file
+
+    if output and output.is_file() and output.stat().st_size and not force:
+        raise click.UsageError(f"{output} exists, and may hold your edits. Choose another name, or add --force.")
+    draft = draft_study(data, table=table, encoding=encoding)
+    if output is None:
+        click.echo(draft.encode(), nl=False)
+        return
+    write_file(output, draft)
+    task = "Complete the lines marked FILL IN" if "FILL IN" in draft else "Confirm each line"
+    click.echo(f"Wrote {output}. {task}, then run: survpath check {data} --study {output}", err=True)
+
+
+@click.command(cls=options.Command)
+@options.data
+@options.study
+@click.option(
+    "--output",
+    "-o",
+    type=options.Output(".csv", ".parquet", ".json", ".xlsx"),
+    help="Also write every doubtful row to a .csv, .parquet, .json or .xlsx file.",
+)
+@click.option("--rows", default=20, type=click.IntRange(min=0), show_default=True, help="Rows to show of each kind.")
+def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
+    """Show what was read, and every doubtful row. Fails if the data cannot be fitted as they are."""
+    from survpath.cohort import checking
+    from survpath.cohort.findings import refusal_message
+    from survpath.cohort.study.loading import load_study
+    from survpath.errors import DataError
+    from survpath.files.tables import write_table
+    from survpath.staging import inputs
+
+    loaded = load_study(study)
+    found = checking.check(data, loaded, extra=inputs(loaded))
+    text = "\n\n".join("\n".join(block) for block in (*_summary(found), *_doubts(found, rows)))
+    click.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in text).encode())
+    if output:
+        write_table(found.rows, output)
+    if not found.ok:
+        raise DataError(refusal_message(found.rows.row(0, named=True), 0))
+
+
+def _summary(found: "Check") -> list[list[str]]:
+    import polars as pl
+
+    outcomes, cohort = found.outcomes, found.cohort
+    competing = f"{outcomes['competing']:,} competing events, " if outcomes["competing"] else ""
+    shares = pl.format("{}%", (pl.col("unknown", "carried") * 100).round(1)).name.keep()
+    given = cohort.treatments.group_by("treatment").agg(patients=pl.col("_patient").n_unique(), times=pl.len())
+    return [
+        found.sources,
+        _table(
+            pl.DataFrame(
+                [(step.step, step.patients, step.rows) for step in cohort.flow],
+                ["step", "patients", "rows"],
+                orient="row",
+            )
+        ),
+        [
+            f"{outcomes['events']:,} events, {competing}{outcomes['censored']:,} censored. "
+            f"The longest follow-up is {outcomes['months']:,.1f} months."
+        ],
+        _table(found.slices),
+        *([_table(found.columns.with_columns(shares))] if cohort.columns else []),
+        *([_table(given.sort("treatment"))] if given.height else []),
+    ]
+
+
+def _doubts(found: "Check", limit: int) -> list[list[str]]:
+    from survpath.cohort.findings import counted
+
+    blocks = []
+    several_files = found.rows["file"].n_unique() > 1 or bool(found.cohort.study.tables)
+    for (severity, title, rows, patients), listed in zip(
+        found.counts.iter_rows(), found.rows.partition_by("severity", "check"), strict=True
+    ):
+        extent = f" ({counted(rows, 'row')}, {counted(patients, 'patient')})" if rows else ""
+        shown = listed.head(limit).drop("severity", "check", *([] if several_files and rows else ["file"]))
+        shown = shown.select(cells for cells in shown if cells.count())
+        more = [f"  ... and {listed.height - limit:,} more; -o FILE lists them all."] if listed.height > limit else []
+        blocks.append([f"{severity.capitalize()}: {title}{extent}", *(f"  {line}" for line in _table(shown)), *more])
+    return blocks or [["Nothing doubtful was found."]]
+
+
+def _table(frame: "pl.DataFrame") -> list[str]:
+    columns = []
+    for cells in frame:
+        numeric = cells.dtype.is_numeric() or cells.name in ("unknown", "carried")
+        texts = [cells.name.replace("_", " "), *("" if cell is None else str(cell) for cell in cells)]
+        width = max(map(len, texts))
+        columns.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+COMMANDS = [init, check]

@@ -1,0 +1,109 @@
+"""`check`: what was read, and every doubtful row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.checking.leaks import giveaway
+from survpath.cohort.checking.suspects import inspect_rows
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.findings import DOUBTFUL, NOTED, REFUSED, Findings, tally
+from survpath.cohort.reading import plan, require_outcomes
+from survpath.cohort.study.loading import StudyLike, load_study
+from survpath.cohort.study.names import Names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """Only `rows` names patients."""
+
+    cohort: Cohort  # with refused cells taken as missing
+    sources: list[str]  # each table, and how its cells were read
+    counts: pl.DataFrame  # severity, check, rows, patients
+    rows: pl.DataFrame  # severity, check, patient, file, row, column, detail
+
+    def __repr__(self) -> str:
+        return f"Check of {self.cohort}\n{self.counts}"
+
+    @property
+    def ok(self) -> bool:
+        """Whether the data can be fitted as they are."""
+        return REFUSED not in self.counts["severity"]
+
+    @property
+    def outcomes(self) -> dict[str, float]:
+        """How many patients had the event, a competing event or neither, and the longest follow-up in months."""
+        cohort, first = self.cohort, self.cohort.first_visit[:-1]
+        events, competing = int(cohort.event[first].sum()), int(cohort.competing[first].sum())
+        longest = float((cohort.months_left + cohort.day * 12 / 365.25).max(initial=0))
+        return {
+            "events": events,
+            "competing": competing,
+            "censored": len(cohort) - events - competing,
+            "months": longest,
+        }
+
+    @property
+    def slices(self) -> pl.DataFrame:
+        """By slice: the patients seen, those with time left after that visit, and the events among the latter."""
+        cohort = self.cohort
+        living = [cohort.rows_with_time_left(number + 1) for number in range(len(cohort.slice_rows))]
+        return pl.DataFrame(
+            {
+                "slice": np.arange(len(living)) + 1,
+                "patients": (cohort.slice_rows >= 0).sum(axis=1),
+                "with_time_left": [len(rows) for rows in living],
+                "events": [int(cohort.event[rows].sum()) for rows in living],
+            }
+        )
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        """By column: its kind, its values, and the shares of visits at which it is unknown or carried forward."""
+        visits, described = self.cohort.visits, []
+        for name, column in self.cohort.columns.items():
+            cells = visits[name].drop_nulls()
+            if column.kind == "text" or cells.is_empty():
+                values = ", ".join(column.levels[:8]) + (", ..." if len(column.levels) > 8 else "")
+            else:
+                values = "{:.6g} to {:.6g}, median {:.6g}".format(*np.quantile(cells.to_numpy(), [0, 1, 0.5]))
+            carried = (visits[f"_carried:{name}"] > 0).sum() if f"_carried:{name}" in visits else 0
+            shares = [count / max(visits.height, 1) for count in (visits.height - len(cells), carried)]
+            described.append((name, column.kind, *shares, values))
+        return pl.DataFrame(described, ["column", "kind", "unknown", "carried", "values"], orient="row")
+
+
+def check(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Check:
+    """Read as `read` does, but go on past what it would refuse, and look for what it would let through."""
+    assembly = plan(data, load_study(study), extra)
+    findings = assembly.findings
+    findings.stop_at_refusal = False
+    assembly.inspect = partial(inspect_rows, names=assembly.names, findings=findings)
+    cohort = assembly.cohort()
+    if REFUSED not in findings.listing()["severity"]:
+        require_outcomes(cohort, findings.files[0])
+    _inspect_features(cohort, assembly.names, findings)
+    severity = pl.col("severity").cast(pl.Enum([REFUSED, DOUBTFUL, NOTED]))
+    rows = findings.listing().unique(["file", "row", "column", "check"], keep="first", maintain_order=True)
+    rows = rows.sort(severity, "check", "file", "row", "column")
+    sources = [f"{table.name}: read as {table.format}" for table in findings.tables]
+    return Check(cohort, [*sources, *findings.conventions], tally(rows), rows)
+
+
+def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> None:
+    first, last = cohort.first_visit[:-1], cohort.first_visit[1:] - 1
+    nowhere = pl.DataFrame(
+        [(None, 0, None)], {"_patient": pl.Int32, "_table": pl.UInt8, "_row": pl.UInt32}, orient="row"
+    )
+    for name in dict.fromkeys([*cohort.feature_inputs, *names.inputs(cohort.feature_inputs)]) if len(cohort) else ():
+        cells, header = cohort.visits[name], names.header(name)
+        if why := giveaway(cells.gather(first), cells.gather(last), cohort.event[first], cohort.months_left[first]):
+            findings.add(DOUBTFUL, f"The feature '{name}' may give the outcome away", nowhere, why, header)
+        elif cells.drop_nulls().n_unique() < 2:
+            findings.add(NOTED, f"The feature '{name}' never varies", nowhere, column=header)
+    for name in cohort.study.treatments.keys() - set(cohort.treatments["treatment"].unique()):
+        findings.add(DOUBTFUL, f"No patient had the treatment '{name}'", nowhere)
