@@ -26,7 +26,7 @@ from survpath.validation.predictors import (
     predict_all,
     scored_visits,
 )
-from survpath.validation.scoring import FEWEST_DEATHS, score
+from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
 from survpath.workflows.compare import FOLDS, HORIZON, read_cohorts
 
@@ -67,7 +67,7 @@ def judge(predicted, truths, pairs):
     for found in predicted.systems.values():
         found.risk[np.isnan(predicted.systems["bclc"].risk)] = np.nan
     scores = score({HELD_OUT: predicted}, list(predicted.systems), pairs)
-    counted = scores.scores.filter(pl.col("deaths") >= FEWEST_DEATHS, system="bclc")["slice"].to_numpy() - 1
+    counted = scores.scores.filter(system="bclc").drop_nulls("standard_error")["slice"].to_numpy() - 1
     hits = []
     for target, truth in truths.items():
         for table in (scores.scores, scores.overall, scores.differences, scores.overall_differences):

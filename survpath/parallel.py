@@ -166,9 +166,11 @@ def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: 
     try:
         import cloudpickle
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise StudyError("A scheduler needs Dask. Install it with: pip install 'survpath[cluster]'") from None
     try:
+        get_address_host_port(address)  # a client would hang on a malformed address
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StudyError(

@@ -90,7 +90,7 @@ def _summary(found: "Comparison") -> Iterator[str]:
         ).rstrip()
     for paragraph in (
         found.verdict.sentences,
-        [f"{found.labels[system]}: {' '.join(notes)}" for system, notes in found.notes.items() if notes],
+        [f"{found.labels[name]}: {' '.join(notes)}" for name, notes in found.notes.items() if notes and training[name]],
     ):
         yield from [""] * bool(paragraph)
         yield from (click.wrap_text(sentence, width=110, subsequent_indent="  ") for sentence in paragraph)

@@ -13,6 +13,7 @@ from survpath.parallel import run_jobs
 from survpath.stats.folds import deal_folds
 
 HELD_OUT, TRAINING = "held-out", "training"
+_SMALLEST_FOLD = 10
 
 
 class Prediction(NamedTuple):
@@ -61,9 +62,9 @@ def scored_visits(cohort: Cohort, every_visit: bool = False) -> np.ndarray:
 
 
 def deal_patients(cohort: Cohort, folds: int, seed: int) -> np.ndarray:
-    """Each patient's fold. Deaths are shared out evenly, which matters where they are few."""
+    """Each patient's fold, with deaths shared out evenly. A small cohort gets fewer folds, so that each has pairs."""
     died = np.bincount(cohort.patient, cohort.event, minlength=len(cohort)) > 0
-    return deal_folds(len(cohort), folds, seed, strata=died)
+    return deal_folds(len(cohort), min(folds, max(len(cohort) // _SMALLEST_FOLD, 2)), seed, strata=died)
 
 
 def predict_all(

@@ -13,6 +13,8 @@ from survpath.stats.concordance import Concordance, Estimate, concordance
 from survpath.validation.predictors import Predicted, Prediction, no_answer
 
 FEWEST_DEATHS = 10  # with fewer, simulated intervals fall well short of their 95%
+_FEWEST_PAIRS = 45  # as ten deaths in one fold give
+_MOST_WITHOUT_CURVE = 0.1  # beyond this share, the rest are a selected group
 _ROWS_PER_GROUP = 50
 _AT_HORIZON = ("uno_c", "auc", "brier", "integrated_brier")
 _TEXT = ("cohort", "system", "versus", "note")
@@ -110,7 +112,7 @@ class _Scorer:
             row: Row = {"slice": number, "patients": len(rows), "deaths": deaths, "c_index": c.value}
             row |= {"concordant": round(c.concordant), "discordant": round(c.discordant), "tied": round(c.tied)}
             notes = [_shortfall(c, deaths) if len(rows) else f"not estimable: {reason}" if len(everyone) else _NOBODY]
-            if deaths >= FEWEST_DEATHS:
+            if enough := _enough(c, deaths):
                 row |= _limits(c.share_interval) | {"standard_error": c.error}
                 means["c_index"].add(c, self.patient[rows])
             if len(rows):
@@ -118,15 +120,15 @@ class _Scorer:
                 early_deaths = (self.event[rows] & (self.time[rows] <= self.horizon)).sum()
                 for name, (estimate, used) in estimates.items():
                     row[name] = estimate.value
-                    if early_deaths >= FEWEST_DEATHS:
+                    if enough and early_deaths >= FEWEST_DEATHS:
                         row |= _limits(estimate.share_interval, f"{name}_")
                         means[name].add(estimate, self.patient[used])
-                few = deaths >= FEWEST_DEATHS > early_deaths and estimates["brier"][0].estimable
+                few = enough and early_deaths < FEWEST_DEATHS and estimates["brier"][0].estimable
                 row |= calibrated
                 notes += [note, f"too few deaths by {self.horizon:g} months for intervals there" if few else None]
             yield "scores", row | {"note": "; ".join(filter(None, notes)) or None}
 
-        calibration = self._calibration(prediction, np.arange(len(self.time)))
+        calibration = self._calibration(prediction, self._with_curves(prediction, np.arange(len(self.time))))
         for group, values in enumerate(zip(*vars(calibration).values(), strict=True), start=1):
             yield "calibration", {"group": group, **dict(zip(vars(calibration), values, strict=True))}
         row = means["c_index"].counts | {"calibration_error": calibration.error}
@@ -136,7 +138,7 @@ class _Scorer:
         if np.isnan(prediction.risk).all():
             row["note"] = f"not estimable: {reason}"
         elif not row["slices"]:
-            row["note"] = f"not estimable: no slice has {FEWEST_DEATHS} deaths"
+            row["note"] = f"not estimable: no slice has {FEWEST_DEATHS} deaths and {_FEWEST_PAIRS} comparable pairs"
         elif not means["brier"].values:
             row["note"] = f"not estimable at {self.horizon:g} months: too little follow-up or too few deaths"
         yield "overall", row
@@ -151,9 +153,9 @@ class _Scorer:
                 if len(sides[side].influence) != len(rows):
                     sides[side] = self._concordance(self.systems[name], rows)
             gap, deaths = sides[0] - sides[1], int(self.event[rows].sum())
-            note = _shortfall(gap, deaths) if len(rows) else "not estimable: no patient is scored by both"
+            note = _shortfall(sides[0], deaths) if len(rows) else "not estimable: no patient is scored by both"
             row = {"slice": number, "patients": len(rows), "deaths": deaths, "difference": gap.value, "note": note}
-            if deaths >= FEWEST_DEATHS:
+            if _enough(sides[0], deaths):
                 row |= _limits(gap.interval) | {"p_value": gap.p_value}
                 for mean, estimate in zip(means, sides, strict=True):
                     mean.add(estimate, self.patient[rows])
@@ -171,7 +173,7 @@ class _Scorer:
     ) -> tuple[dict[str, tuple[Estimate, np.ndarray]], Row, str | None]:
         """Each figure with the rows that it rests on, the calibration columns, and a note of what is missing."""
         ranked = self.time[rows], self.event[rows], prediction.risk[rows], self.horizon
-        curves = rows[~np.isnan(prediction.survival[rows]).any(axis=1)]
+        curves = self._with_curves(prediction, rows)
         time, event, survival = self.time[curves], self.event[curves], prediction.survival[curves]
         estimates = {
             "uno_c": (accuracy.uno(*ranked, strata=self.fold[rows]), rows),
@@ -186,15 +188,24 @@ class _Scorer:
             whole = accuracy.calibration(time, event, survival[:, -1], self.horizon, groups=1)
             calibrated |= {"predicted_survival": whole.predicted[0], "observed_survival": whole.observed[0]}
         note = None
-        if len(curves) < len(rows):
+        if not len(curves):
+            note = f"Brier score and calibration not estimable: too many curves end before {self.horizon:g} months"
+        elif len(curves) < len(rows):
             note = f"Brier score and calibration leave out {len(rows) - len(curves):,} with no curve to the horizon"
         elif self.event[rows].any() and not estimates["auc"][0].estimable:
             note = f"AUC not estimable: it needs deaths and survivors at {self.horizon:g} months"
         return estimates, calibrated, note
 
+    def _with_curves(self, prediction: Prediction, rows: np.ndarray) -> np.ndarray:
+        """The scored rows whose predicted curve reaches the horizon, or none if those are not nearly all."""
+        rows = rows[~np.isnan(prediction.risk[rows])]
+        complete = ~np.isnan(prediction.survival[rows]).any(axis=1)
+        reached = accuracy.reaches(self.time[rows], self.event[rows], self.horizon)
+        return rows[complete] if reached and 1 - complete.mean() <= _MOST_WITHOUT_CURVE else rows[:0]
+
     def _calibration(self, prediction: Prediction, rows: np.ndarray) -> accuracy.Calibration:
         survival = prediction.survival[rows, -1]
-        groups = min(max(int(np.isfinite(survival).sum()) // _ROWS_PER_GROUP, 1), 10)
+        groups = min(max(len(rows) // _ROWS_PER_GROUP, 1), 10)
         outcome = self.time[rows], self.event[rows]
         return accuracy.calibration(*outcome, survival, self.horizon, groups=groups, patient=self.patient[rows])
 
@@ -202,11 +213,16 @@ class _Scorer:
 _NOBODY = "not estimable: no patient in this slice"
 
 
-def _shortfall(estimate: Estimate, deaths: int) -> str | None:
+def _enough(estimate: Concordance, deaths: int) -> bool:
+    return deaths >= FEWEST_DEATHS and estimate.pairs >= _FEWEST_PAIRS
+
+
+def _shortfall(estimate: Concordance, deaths: int) -> str | None:
     if not estimate.estimable:
         return "not estimable: no comparable pairs" if deaths else "not estimable: no deaths"
-    if deaths < FEWEST_DEATHS:
-        return f"fewer than {FEWEST_DEATHS} deaths: no interval, and left out of the overall figure"
+    if not _enough(estimate, deaths):
+        few = f"{FEWEST_DEATHS} deaths" if deaths < FEWEST_DEATHS else f"{_FEWEST_PAIRS} pairs"
+        return f"fewer than {few}: no interval, and left out of the overall figure"
     return "no interval: every pair agrees" if math.isnan(estimate.interval[0]) and estimate.value != 0.5 else None
 
 

@@ -63,3 +63,9 @@ def test_a_cluster_without_workers_or_one_that_has_gone_is_named(tmp_path, monke
     monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 0.3)
     with pytest.raises(StudyError, match="No Dask scheduler answers"):
         parallel.run_jobs(abs, [1], scheduler=address)
+
+
+def test_a_malformed_address_is_refused_before_connecting(monkeypatch):
+    monkeypatch.setattr(distributed, "Client", pytest.fail)
+    with pytest.raises(StudyError, match="Check the address"):
+        parallel.run_jobs(abs, [1], scheduler="nonsense://")

@@ -82,3 +82,21 @@ def test_slices_with_few_or_no_deaths_get_no_interval_and_stay_out_of_the_mean(p
     assert (few["lower"], none["c_index"], none["note"]) == (None, None, "not estimable: no deaths")
     assert few["note"].startswith("fewer than 10 deaths")
     assert found.overall.select("slices", "c_index").row(0) == (1, first["c_index"])
+
+
+@pytest.mark.parametrize(
+    ("every", "words"), [(20, "leave out 20 with no curve"), (2, "not estimable: too many curves")]
+)
+def test_brier_score_is_not_taken_on_a_selected_few(predicted, every, words):
+    good = predicted.systems["good"]
+    cut = np.where(predicted.cohort.patient[predicted.rows, None] % every == 0, np.nan, good.survival)
+    first = scores_of(replace(predicted, systems={"good": Prediction(good.risk, cut)})).scores.row(0, named=True)
+    assert words in first["note"]
+    assert (first["brier"] is None) == (every == 2)
+    assert first["auc"] > 0.5
+
+
+def test_folds_too_small_to_form_pairs_give_no_overall_figure(predicted):
+    found = scores_of(replace(predicted, fold=predicted.cohort.patient[predicted.rows].clip(6)))
+    assert found.scores["note"][0].startswith("fewer than 45 pairs")
+    assert found.overall["c_index"].null_count() == 2
