@@ -19,15 +19,25 @@ from survpath.cli import options
     help="The published cascade, or the fused map, which is more accurate on new patients.",
 )
 @click.option("--individual/--no-individual", default=True, help="Also fit the individual estimator (the default).")
+@click.option("--validate", is_flag=True, help="Also cross-validate, and save the held-out accuracy in the model.")
+@options.scheduler
 @options.model_output
-def fit(data: Path, study: Path, method: Literal["cascade", "fused"], individual: bool, output: Path) -> None:
+def fit(
+    data: Path,
+    study: Path,
+    method: Literal["cascade", "fused"],
+    individual: bool,
+    validate: bool,
+    scheduler: str | None,
+    output: Path,
+) -> None:
     """Fit a survival map to visit histories, and save the model."""
-    from survpath.cohort.reading import read
-    from survpath.prognosis import model
     from survpath.report.terminal import model_summary
+    from survpath.workflows import fitting
+    from survpath.workflows.reading import read
 
-    cohort = read(data, study, newest_only=method == "cascade" and not individual)
-    fitted = model.fit(cohort, method=method, individual=individual)
+    cohort = read(data, study, newest_only=method == "cascade" and not (individual or validate))
+    fitted = fitting.fit(cohort, method=method, individual=individual, validate=validate, scheduler=scheduler)
     fitted.save(output)
     click.echo(f"{model_summary(fitted)}\nSaved {output}. See it with: survpath show {output}", err=True)
 

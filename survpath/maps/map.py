@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from survpath.cohort.history import Lookback
 from survpath.maps.rules import Rule
 
 Method = Literal["cascade", "fused"]
@@ -119,6 +120,9 @@ class CardLine(msgspec.Struct, frozen=True):
     bands: list[str]  # such as "up to 20", "over 20 to 400", "over 400"
     points: list[int]  # one per band; more is worse
     unknown_points: int
+    source: str | Rule  # a column, or a rule read as 0 or 1
+    lookback: Lookback
+    cuts: list[float]  # a value over the k-th cut is past the k-th band
 
 
 class Card(msgspec.Struct, frozen=True):

@@ -6,7 +6,6 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from survpath.cohort.cohort import Cohort
-from survpath.errors import StudyError
 from survpath.maps.rules import Rule, cut_rule, level_rule, listed_rule
 
 EVERY_BOUNDARY_UP_TO = 10
@@ -16,8 +15,6 @@ DECILES = np.arange(1, 10) / 10
 
 def offered_rules(cohort: Cohort, quantiles: np.ndarray = DECILES) -> list[Rule]:
     """In the study's order. No outcome is looked at, so the screen's adjustment pays for the whole search."""
-    if not cohort.study.features:
-        raise StudyError('The study lists no features. Add a [features] table, with lines such as age = "auto".')
     rows = cohort.slice_rows[cohort.slice_rows >= 0]
     rules: list[Rule] = []
     for feature, listed in cohort.study.features.items():

@@ -1,9 +1,12 @@
 """Placing patients on a map."""
 
+from functools import partial
+
 import numpy as np
 
 from survpath.cohort.cohort import Cohort
 from survpath.maps.cascade import descend
+from survpath.maps.fused import band_step, bands_of, totals_of
 from survpath.maps.map import OFF_MAP, ROOT, Routes, SurvivalMap
 from survpath.maps.rules import Findings
 from survpath.maps.walk import walk_slices
@@ -11,11 +14,10 @@ from survpath.maps.walk import walk_slices
 
 def route(survival_map: SurvivalMap, cohort: Cohort) -> Routes:
     """Each patient's node at each slice and at each visit, from their own visits up to then."""
-    findings = Findings(cohort)
-
-    def step(slice_: int, previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return descend(survival_map.nodes, findings, slice_, previous, rows)
-
+    if survival_map.card:
+        step = band_step(bands_of(survival_map), totals_of(survival_map.card.lines, cohort))
+    else:
+        step = partial(descend, survival_map.nodes, Findings(cohort))
     by_slice = walk_slices(cohort, step)
     by_visit = np.full(cohort.visits.height, OFF_MAP, dtype=np.int32)
     previous = np.full(len(cohort), ROOT, dtype=np.int32)

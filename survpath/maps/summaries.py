@@ -2,14 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from survpath.cohort.cohort import Cohort
 from survpath.maps.map import Median, Prognosis
-from survpath.stats.curves import Curve, cumulative_incidence
+from survpath.stats.curves import Curve, cumulative_incidence, kaplan_meier
 
 _MOST_GRID_POINTS = 360
+
+
+class Estimate(NamedTuple):
+    curve: Curve
+    incidence: np.ndarray | None  # (2, the curve's times): of the event, and of competing events
+
+
+def observed(cohort: Cohort, rows: np.ndarray) -> Estimate:
+    """Kaplan-Meier and, if the study declares competing events, Aalen-Johansen."""
+    time, event = cohort.months_left[rows], cohort.event[rows]
+    curve = kaplan_meier(time, event)
+    if not cohort.study.data.competing_values:
+        return Estimate(curve, None)
+    return Estimate(curve, np.array(cumulative_incidence(time, event, cohort.competing[rows], curve.times)))
 
 
 def month_grid(cohort: Cohort) -> np.ndarray:
@@ -28,16 +43,15 @@ def shared_horizon(curves: Sequence[Curve], times: np.ndarray) -> float:
     return float(min(max(known, times[len(times) // 2]), times[int(0.95 * (len(times) - 1))]))
 
 
-def summarise(curve: Curve, grid: np.ndarray, horizons: np.ndarray, cohort: Cohort, rows: np.ndarray) -> Prognosis:
+def summarise(estimate: Estimate, grid: np.ndarray, horizons: list[float], times: np.ndarray) -> Prognosis:
+    """`times` are the follow-up times of the node's own patients."""
+    curve = estimate.curve
     died_out = curve.survival[-1] == 0
     months = grid[: grid.searchsorted(curve.follow_up, side="left" if died_out else "right") + died_out]
     survival, lower, upper = curve.at(months, np.array([curve.survival, *curve.band])).round(5)
     median, at_one_year = curve.median(), float(curve.at(12.0))
-    at_risk = round(curve.at_risk[-1] if median is None else float(curve.number_at_risk(median)))
-    incidence = competing = None
-    if cohort.study.data.competing_values:
-        outcome = cohort.months_left[rows], cohort.event[rows], cohort.competing[rows]
-        incidence, competing = np.round(cumulative_incidence(*outcome, months), 5)
+    at_risk = int(np.count_nonzero(times >= (curve.follow_up if median is None else median) - 1e-9))
+    incidence, competing = (None, None) if estimate.incidence is None else curve.at(months, estimate.incidence).round(5)
     return Prognosis(
         months=months,
         survival=survival,

@@ -1,9 +1,101 @@
+"""The individual estimator: a survival curve for one visit, from the patient's history up to it."""
+
+from dataclasses import dataclass
+
 import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from survpath.cohort.cohort import Cohort
+from survpath.learners.odds import odds_survival
+from survpath.learners.small_trees import SmallTrees
+from survpath.maps.wording import joined
+from survpath.prognosis.design import Design, Inputs
+
+_DRIVERS = 3
+_SMALLEST_DRIVER = 0.1  # in log odds
+_T95 = 2.776  # Student's t for the four degrees of freedom of five members
 
 
-class Individual(msgspec.Struct):
-    pass
+class Member(msgspec.Struct, frozen=True, eq=False):
+    """A score fitted on four fifths of the patients."""
+
+    intercept: float
+    coefficients: np.ndarray
+    trees: SmallTrees | None
+
+    def score(self, inputs: Inputs) -> np.ndarray:
+        linear = self.intercept + inputs.linear @ self.coefficients
+        return linear + self.trees.predict(inputs.trees) if self.trees else linear
 
 
-def fit_individual(cohort):
-    return None
+class Individual(msgspec.Struct, frozen=True, eq=False):
+    design: Design
+    members: list[Member]
+    frailty: float
+    months: np.ndarray
+    baseline: np.ndarray  # H of the odds-rate model at `months`
+    # The linear terms' best imitation of the whole score, which is what explains it.
+    explanation: np.ndarray
+    term_means: np.ndarray
+
+    @property
+    def follow_up(self) -> float:
+        return float(self.months[-1])
+
+    def predict(self, cohort: Cohort, rows: np.ndarray) -> "Outlook":
+        """For the given rows of `cohort.visits`."""
+        ascending, original = np.unique(rows, return_inverse=True)
+        about = [title for title, _ in self.design.terms()]
+        titles = list(dict.fromkeys(about))
+        by_title = self.explanation[:, None] * (np.array(about)[:, None] == np.array(titles))
+        scores, effects = [np.zeros((0, len(self.members)))], [np.zeros((0, len(titles)))]
+        for inputs in self.design.inputs(cohort, ascending):
+            scores.append(np.column_stack([member.score(inputs) for member in self.members]))
+            effects.append(inputs.linear @ by_title - self.term_means @ by_title)
+        # Rounded, because a matrix product's last bits depend on how many other patients are in the file.
+        return Outlook(self, np.concatenate(scores).round(8)[original], np.concatenate(effects)[original], titles)
+
+    def survival(self, scores: np.ndarray, months: ArrayLike) -> np.ndarray:
+        """(scores, months); NaN beyond follow-up."""
+        baseline = np.interp(np.atleast_1d(months), self.months, self.baseline, right=np.nan)
+        return odds_survival(scores, baseline, self.frailty)
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """The individual estimates of some visits. Months count from each visit."""
+
+    estimator: Individual
+    member_scores: np.ndarray  # (visits, members)
+    effects: np.ndarray  # (visits, titles): log odds against the average training visit
+    titles: list[str]
+
+    @property
+    def risk(self) -> np.ndarray:
+        """On a log-odds scale; higher means earlier death."""
+        return self.member_scores.mean(axis=1)
+
+    def survival(self, months: ArrayLike) -> np.ndarray:
+        return self.estimator.survival(self.risk, months)
+
+    def band(self, months: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """95% limits, by the grouped jackknife over the members."""
+        margin = _T95 * np.sqrt((self.member_scores.shape[1] - 1) * self.member_scores.var(axis=1))
+        return self.estimator.survival(self.risk + margin, months), self.estimator.survival(self.risk - margin, months)
+
+    def median(self) -> np.ndarray:
+        """NaN if not reached within follow-up."""
+        model = self.estimator
+        needed = (2**model.frailty - 1) / model.frailty * np.exp(-self.risk)
+        return np.interp(needed, model.baseline, model.months, right=np.nan)
+
+    def drivers(self) -> pl.Series:
+        """The few findings, with their histories, that move each estimate furthest from the average visit's."""
+        largest = (-np.abs(self.effects).round(8)).argsort(axis=1, kind="stable")[:, :_DRIVERS]
+        effects = np.take_along_axis(self.effects, largest, axis=1)
+        phrases = pl.Series([*(f"{title} ({way})" for title in self.titles for way in ("better", "worse")), None])
+        chosen = np.where(np.abs(effects) < _SMALLEST_DRIVER, -1, 2 * largest + (effects > 0))
+        parts = pl.DataFrame({str(rank): phrases.gather(column) for rank, column in enumerate(chosen.T)})
+        return parts.select(joined([pl.all()], ", ")).to_series()

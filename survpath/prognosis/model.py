@@ -1,7 +1,8 @@
 """The model: a map, the study that made it and, by default, an individual estimator."""
 
+import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 import polars as pl
@@ -9,13 +10,15 @@ import polars as pl
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.reading import read_visits
 from survpath.cohort.study import Study
+from survpath.errors import NotEstimableError, StudyError, SurvpathWarning, suggest
 from survpath.files import saved
 from survpath.files.atomic import PathLike
-from survpath.maps.growing import grow
+from survpath.maps.growing import grow, require_basics
 from survpath.maps.map import Method, SurvivalMap
 from survpath.maps.table import node_table
-from survpath.prognosis.individual import Individual, fit_individual
-from survpath.prognosis.restage import restage
+from survpath.prognosis.individual import Individual
+from survpath.prognosis.restage import answered_rows, restage
+from survpath.prognosis.training import as_teacher, fit_individual
 
 if TYPE_CHECKING:
     import altair
@@ -33,7 +36,9 @@ class HeldOut(msgspec.Struct, frozen=True):
 class Model(msgspec.Struct, frozen=True, eq=False):
     study: Study
     columns: dict[str, Column]
-    ranges: dict[str, tuple[float, float]]  # of each numeric feature in training
+    ranges: dict[str, tuple[float, float]]  # of each numeric column in training
+    flags: list[str]  # the numeric columns that held only 0 and 1
+    dated: bool  # whether visits have dates, not numbers
     patients: int
     deaths: int
     map: SurvivalMap
@@ -58,7 +63,7 @@ class Model(msgspec.Struct, frozen=True, eq=False):
         if isinstance(visits, Cohort) and as_of is not None:
             raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
         cohort = visits if isinstance(visits, Cohort) else self.read(visits, as_of=as_of, study=study)
-        return restage(self, cohort, history=history)
+        return restage(self, cohort, answered_rows(cohort, history=history))
 
     def nodes(self) -> pl.DataFrame:
         """The map as a table, with one row per node."""
@@ -78,18 +83,30 @@ class Model(msgspec.Struct, frozen=True, eq=False):
 
 
 def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Individual = True) -> Model:
-    """Grow a map and, unless `individual` is False, fit the individual estimator (or keep one fitted before)."""
-    survival_map = grow(cohort, method)
-    estimator = fit_individual(cohort) if individual is True else individual or None
-    measured = [cohort.visits[name] for name in cohort.feature_inputs if cohort.columns[name].kind == "number"]
+    """Grow a map and, unless `individual` is False, fit the individual estimator (or keep one fitted on it before)."""
+    if method not in get_args(Method):
+        raise StudyError(f"Unknown method '{method}'. {suggest(method, get_args(Method))}")
+    require_basics(cohort)
+    estimator = individual if isinstance(individual, Individual) else None
+    if estimator is None and (individual or method == "fused"):
+        try:
+            estimator = fit_individual(cohort)
+        except NotEstimableError as error:
+            if method == "fused":
+                raise NotEstimableError(f"{error} A fused map learns from it, so use the cascade.") from None
+            warnings.warn(f"{error} The model has the map alone.", SurvpathWarning, stacklevel=2)
+    survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
+    measured = [cohort.visits[name] for name, column in cohort.columns.items() if column.kind == "number"]
     return Model(
         study=cohort.study.for_saving(),
         columns=cohort.columns,
         ranges={values.name: _range(values) for values in measured if values.count()},
+        flags=[values.name for values in measured if values.count() and ((values == 0) | (values == 1)).all()],
+        dated=cohort.visits["_when"].dtype == pl.Date,
         patients=len(cohort),
         deaths=int(cohort.event[cohort.first_visit[1:] - 1].sum()),
         map=survival_map,
-        individual=estimator,
+        individual=estimator if individual else None,
     )
 
 

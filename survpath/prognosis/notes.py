@@ -11,7 +11,7 @@ from survpath.cohort.cohort import Cohort, Column
 from survpath.maps.cascade import splitting_rule
 from survpath.maps.map import OFF_MAP, Node, Routes, SurvivalMap
 from survpath.maps.rules import number
-from survpath.maps.wording import by_node
+from survpath.maps.wording import by_node, joined
 
 if TYPE_CHECKING:
     from survpath.prognosis.model import Model
@@ -43,7 +43,7 @@ def notes(model: "Model", cohort: Cohort, routes: Routes, rows: np.ndarray) -> p
         _limits=by_node([_limits(model.map, node) for node in model.map.nodes], nodes),
     )
     parts = [_off_map(model), pl.col("_waiting"), *_about_values(model, cohort), pl.col("_limits")]
-    return visits.select(note=_joined(parts, "; "))["note"]
+    return visits.select(note=joined(parts, "; "))["note"]
 
 
 def _off_map(model: "Model") -> pl.Expr:
@@ -103,12 +103,8 @@ def _about_values(model: "Model", cohort: Cohort) -> Iterator[pl.Expr]:
             beyond = ~value.is_between(low - slack, high + slack)
             outside.append(pl.when(beyond).then(pl.lit(f"{name} ({number(low)} to {number(high)})")))
     lists = {"outside the range seen in training: ": outside, "carried forward: ": carried, "not known: ": missing}
-    yield from (pl.lit(title) + _joined(items, ", ") for title, items in lists.items() if items)
+    yield from (pl.lit(title) + joined(items, ", ") for title, items in lists.items() if items)
 
 
 def _is_unseen(name: str, column: Column) -> pl.Expr:
     return ~pl.col(name).is_in(column.levels)
-
-
-def _joined(parts: list[pl.Expr], separator: str) -> pl.Expr:
-    return pl.concat_str(parts, separator=separator, ignore_nulls=True).replace("", None)

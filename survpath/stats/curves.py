@@ -109,7 +109,14 @@ def cumulative_incidence(
     time: np.ndarray, event: np.ndarray, competing: np.ndarray, at: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Aalen-Johansen estimates, at the given times, for the event and for the events that compete with it."""
-    free = kaplan_meier(time, event | competing)
-    steps = free.survival[:-1] * risk_sets(time).total(event) / free.at_risk[1:]
-    incidence = free.at(at, np.concatenate([[0.0], steps.cumsum()]))
-    return incidence, np.maximum(1 - free.at(at) - incidence, 0)
+    free, sets = kaplan_meier(time, event | competing), risk_sets(time)
+    incidence, other = free.at(
+        at, incidence_from_hazards(*(sets.total(kind) / sets.at_risk for kind in (event, competing)))
+    )
+    return incidence, other
+
+
+def incidence_from_hazards(hazard: np.ndarray, competing_hazard: np.ndarray) -> np.ndarray:
+    """(2, steps + 1): the cumulative incidence of each kind of event, from zero, given their hazards at each step."""
+    free_before = np.append(1.0, (1 - hazard - competing_hazard).cumprod()[:-1])
+    return np.pad((free_before * np.array([hazard, competing_hazard])).cumsum(axis=1), ((0, 0), (1, 0)))

@@ -1,0 +1,107 @@
+"""The odds-rate survival model: S(t) = (1 + frailty * H(t) * exp(score)) ^ (-1 / frailty).
+
+A frailty near 0 is proportional hazards, and 1 is proportional odds, in which a finding matters less as time passes.
+Given H, the likelihood is that of a weighted logistic regression, which is what lets boosted trees share it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survpath.stats.cox import CoxLikelihood
+
+_KNOTS = 5
+_DEATHS_PER_KNOT = 25
+
+
+class Quadratic(NamedTuple):
+    """A log likelihood with its first two derivatives, at some coefficients."""
+
+    value: float
+    score: np.ndarray
+    information: np.ndarray
+
+
+class OddsLikelihood:
+    """log H is piecewise linear in log time. Its slopes and intercept come first among the coefficients."""
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, weight: np.ndarray, frailty: float = 1.0) -> None:
+        self.time, self.event, self.weight, self.frailty = time, event, weight, frailty
+        log_time = np.log(time)
+        knots = _knots(log_time[event])
+        starts, ends = np.append(-np.inf, knots), np.append(knots, np.inf)
+        pieces = log_time[:, None].clip(starts, ends) - np.median(log_time).clip(starts, ends)
+        self.basis = np.column_stack([pieces, np.ones(len(time))])
+        self.slopes, self.size = len(starts), len(starts) + 1
+        self._piece = knots.searchsorted(log_time)
+
+    def design(self, x: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.basis, x])
+
+    def value(self, linear: np.ndarray, slopes: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
+        """The log likelihood of some rows, given their design times the coefficients."""
+        event = self.event[rows]
+        lived = (1 / self.frailty + event) * np.logaddexp(0, linear + np.log(self.frailty))
+        return float(self.weight[rows] @ (event * (linear + np.log(slopes)[self._piece[rows]]) - lived))
+
+    def quadratic(self, design: np.ndarray, beta: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Quadratic:
+        """`design` holds just the given rows."""
+        linear, slopes = design @ beta, beta[: self.slopes]
+        share = 0.5 + 0.5 * np.tanh((linear + np.log(self.frailty)) / 2)
+        died, trials = self.weight[rows] * self.event[rows], self.weight[rows] * (1 / self.frailty + self.event[rows])
+        deaths = np.bincount(self._piece[rows], died, self.slopes)
+        scaled = design * np.sqrt(trials * share * (1 - share))[:, None]
+        score, information = (died - trials * share) @ design, scaled.T @ scaled
+        # A trace of a prior around 1 keeps the slope of a piece without deaths finite.
+        score[: self.slopes] += (deaths + 0.1) / slopes - 0.1
+        information[range(self.slopes), range(self.slopes)] += (deaths + 0.1) / slopes**2
+        return Quadratic(self.value(linear, slopes, rows), score, information)
+
+    def penalty(self, ridge: np.ndarray) -> np.ndarray:
+        return np.append(np.full(self.size, 1e-6), ridge)
+
+    def maximise(
+        self,
+        design: np.ndarray,
+        ridge: np.ndarray,
+        start: np.ndarray | None = None,
+        rows: np.ndarray | slice = slice(None),
+    ) -> tuple[np.ndarray, float]:
+        """The coefficients and their unpenalised log likelihood, by damped Newton steps."""
+        penalty = self.penalty(ridge)
+        beta = np.concatenate([np.ones(self.slopes), [-1.0], np.zeros(len(ridge))]) if start is None else start
+        for _ in range(50):
+            _, score, information = self.quadratic(design, beta, rows)
+            score = score - penalty * beta
+            step = np.linalg.solve(information + np.diag(penalty), score)
+            shrinks_slope = (-2 * step[: self.slopes] / beta[: self.slopes]).max()
+            beta = beta + step / max(1, np.abs(design @ step).max() / 4, shrinks_slope)
+            if score @ step < 0.05:
+                break
+        return beta, self.value(design @ beta, beta[: self.slopes], rows)
+
+    def baseline(self, scores: np.ndarray, log_start: np.ndarray, at: np.ndarray) -> np.ndarray:
+        """H at the given times, free of any shape: EM steps from `log_start`, each row's log H at its own time."""
+        risk_sets, own = CoxLikelihood(self.time, self.event), np.exp(log_start)
+        steps = risk_sets.death_times.searchsorted(self.time * (1 + 1e-9), side="right")
+        for _ in range(15):
+            expected_frailty = (1 + self.frailty * self.event) / (1 + self.frailty * own * np.exp(scores))
+            cumulative = np.append(0.0, risk_sets.baseline(scores + np.log(expected_frailty)))
+            own = cumulative[steps]
+        return cumulative[risk_sets.death_times.searchsorted(at * (1 + 1e-9), side="right")]
+
+
+def odds_survival(scores: np.ndarray, baseline: np.ndarray, frailty: float) -> np.ndarray:
+    """(scores, times)."""
+    return (1 + frailty * np.exp(scores)[:, None] * baseline) ** (-1 / frailty)
+
+
+def _knots(log_deaths: np.ndarray) -> np.ndarray:
+    """Between death times, never on one, so that heavily tied times cannot make a piece infinitely steep."""
+    distinct = np.unique(log_deaths.round(9))
+    count = min(_KNOTS, len(log_deaths) // _DEATHS_PER_KNOT, len(distinct) // 4)
+    if count < 1:
+        return np.zeros(0)
+    above = distinct.searchsorted(np.quantile(log_deaths, np.arange(1, count + 1) / (count + 1)))
+    above = np.unique(above.clip(2, len(distinct) - 2))
+    return (distinct[above - 1] + distinct[above]) / 2

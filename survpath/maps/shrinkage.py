@@ -1,0 +1,64 @@
+"""The curves of a fused slice: each node's own experience, drawn towards a model where patients are few."""
+
+from functools import cached_property
+
+import numpy as np
+
+from survpath.cohort.cohort import Cohort
+from survpath.maps.summaries import Estimate
+from survpath.stats.curves import Curve, incidence_from_hazards
+
+PRIOR_PATIENTS = 60  # the model's curve counts for this many patients
+
+
+class _ShrunkCurve(Curve):
+    @cached_property
+    def band(self) -> tuple[np.ndarray, np.ndarray]:
+        # With a fraction of one death the log-log limits span nearly everything; later limits bound them.
+        lower, upper = Curve.band.func(self)
+        return np.fmax.accumulate(lower[::-1])[::-1], upper
+
+
+def shrunk_curves(cohort: Cohort, visits: list[np.ndarray], prior: np.ndarray, times: np.ndarray) -> list[Estimate]:
+    """`visits` are every visit of each node, best node first, and `prior` is (nodes, times) survival."""
+    counts = np.array([_counts(cohort, rows, times) for rows in visits])
+    at_risk, deaths, competing = counts.transpose(1, 0, 2)
+    imagined = PRIOR_PATIENTS * np.maximum(prior, 1e-9)
+    exposed = at_risk + imagined[:, :-1]
+    survival = _from_hazards((deaths - np.diff(imagined)) / exposed)
+    # Pooling puts the nodes in order; the trace of the prior then keeps pooled ones apart.
+    survival = 0.95 * _in_order(survival, exposed[:, 0]) + 0.05 * prior
+    hazard = 1 - survival[:, 1:] / np.maximum(survival[:, :-1], 1e-300)
+    usual = competing.sum(axis=0) / np.maximum(at_risk.sum(axis=0), 1e-9)
+    competing_hazard = np.minimum((competing + usual * imagined[:, :-1]) / exposed, 1 - hazard)
+    competes = bool(cohort.study.data.competing_values)
+    return [
+        Estimate(
+            _ShrunkCurve(times, survival[node], np.append(exposed[node, 0], exposed[node]), np.append(0, died)),
+            incidence_from_hazards(hazard[node], competing_hazard[node]) if competes else None,
+        )
+        for node, died in enumerate(hazard * exposed)
+    ]
+
+
+def _counts(cohort: Cohort, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """At risk, dying and meeting a competing event in each interval, scaled from visits down to patients."""
+    interval = (times.searchsorted(cohort.months_left[rows] - 1e-9) - 1).clip(0, len(times) - 1)
+    leaving, deaths, competing = (
+        np.bincount(interval, weights, len(times)) for weights in (None, cohort.event[rows], cohort.competing[rows])
+    )
+    scale = len(np.unique(cohort.patient[rows])) / max(len(rows), 1)
+    return scale * np.array([leaving[::-1].cumsum()[::-1], deaths, competing])[:, :-1]
+
+
+def _from_hazards(hazard: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(hazard)), (1 - hazard).cumprod(axis=1)])
+
+
+def _in_order(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """At each time, the nearest values that fall from the first curve to the last (weighted isotonic regression)."""
+    nodes = range(len(curves))
+    pooled = {
+        (i, j): weights[i : j + 1] @ curves[i : j + 1] / weights[i : j + 1].sum() for i in nodes for j in nodes[i:]
+    }
+    return np.array([np.min([np.max([pooled[i, j] for j in nodes[k:]], 0) for i in nodes[: k + 1]], 0) for k in nodes])

@@ -1,0 +1,224 @@
+"""Fitting the individual estimator: a penalised linear score, boosted trees on top, and their blend.
+
+Patients are dealt into five folds, and one member is fitted without each. The penalties, the number of trees, the
+blend and the baseline are all chosen on the scores that patients got from the member that never saw them.
+"""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from survpath.cohort.cohort import Cohort
+from survpath.errors import NotEstimableError
+from survpath.learners.odds import OddsLikelihood
+from survpath.learners.small_trees import LEAVES, SmallTrees
+from survpath.learners.trees import Trees
+from survpath.maps.fused import Teacher
+from survpath.maps.summaries import month_grid
+from survpath.prognosis.design import Design
+from survpath.prognosis.individual import Individual, Member
+from survpath.stats.folds import deal_folds
+
+MEMBERS = 5
+FEWEST_DEATHS = 10
+MOST_VISITS = 150_000  # beyond this a random sample of patients is used
+_FRAILTIES = (0.2, 0.5, 1.0, 2.0)
+_RIDGES = (0.5, 2.0, 6.0, 18.0, 54.0)  # per visit that a patient has on average
+_RELATIVE_RIDGES = ((1, 3, 3, 1), (1, 15, 3, 1), (1, 3, 15, 1), (1, 15, 15, 5))  # by kind of term
+_LINEAR_HEAD_START = 0.5  # trees start from half the linear score, which leaves them room to reshape it
+_ROUNDS_AT_ONCE, _MOST_ROUNDS = 25, 150
+_PRICE_OF_TREES = 2.5  # the gain in log likelihood, counted in patients, below which they are left out
+
+
+class Blend(NamedTuple):
+    weights: np.ndarray
+    log_likelihood: float
+    log_baseline: np.ndarray  # at each row's own time
+
+
+def fit_individual(cohort: Cohort) -> Individual:
+    cohort, folds = training_sample(cohort)
+    rows = training_rows(cohort)
+    deaths = len(np.unique(cohort.patient[rows[cohort.event[rows]]]))
+    if deaths < FEWEST_DEATHS:
+        raise NotEstimableError(
+            f"{deaths} deaths are too few for an individual estimator, which needs {FEWEST_DEATHS}."
+        )
+    with threadpool_limits(1):  # the matrices are narrow; threads would only make results depend on the machine
+        return _Trainer(cohort, rows, folds[cohort.patient[rows]]).fit()
+
+
+def as_teacher(estimator: Individual, cohort: Cohort) -> Teacher:
+    """The estimator's scores within the slices of the cohort that it was fitted on, for a fused map to imitate."""
+    cohort, folds = training_sample(cohort)
+    rows = training_rows(cohort)
+    rows = rows[cohort.slice[rows] <= cohort.study.slices.count]
+    scores = estimator.predict(cohort, rows).member_scores
+    return Teacher(cohort, rows, folds[cohort.patient[rows]], scores, estimator.survival)
+
+
+def training_rows(cohort: Cohort) -> np.ndarray:
+    """Every visit from slice 1 on, not only each slice's newest: nobody knows on the day that a visit is the last."""
+    return np.flatnonzero((cohort.slice >= 1) & (cohort.months_left > 0))
+
+
+def training_sample(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
+    """The patients to train on and their folds, in an order set by their data, so that renaming changes nothing."""
+    first = cohort.first_visit[:-1]
+    numbers = [name for name in cohort.feature_inputs if cohort.columns[name].kind == "number"]
+    keys = [cohort.visits[name].gather(first).to_numpy() for name in numbers[:3]]
+    order = np.lexsort([*keys, np.diff(cohort.first_visit), cohort.months_left[first].round(4), cohort.event[first]])
+    parts = -(-cohort.visits.height // (MOST_VISITS // 10))
+    order = order[deal_folds(len(order), parts, seed=1) < 10]
+    return cohort.take(order), deal_folds(len(order), MEMBERS, strata=cohort.event[first[order]])
+
+
+class _Trainer:
+    def __init__(self, cohort: Cohort, rows: np.ndarray, folds: np.ndarray) -> None:
+        self.cohort, self.design = cohort, Design.learn(cohort)
+        linear, self.tree_inputs = map(np.concatenate, zip(*self.design.inputs(cohort, rows), strict=True))
+        self.means = linear.mean(axis=0)
+        self.kinds = np.array([kind for _, kind in self.design.terms()])
+        self.held_out = [np.flatnonzero(folds == fold) for fold in range(MEMBERS)]
+        self.held_in = [np.flatnonzero(folds != fold) for fold in range(MEMBERS)]
+        weight = np.where(cohort.slice[rows] > cohort.study.slices.count, 0.5, 1.0)
+        self.visits_each = weight.sum() / len(cohort)  # visits of one patient are far from independent evidence
+        self.likelihood = OddsLikelihood(cohort.months_left[rows].round(7), cohort.event[rows], weight)
+        self.x = self.likelihood.design(linear - self.means)
+
+    def fit(self) -> Individual:
+        size = self.likelihood.size
+        start = self._choose_frailty()
+        ridge = self._choose_ridge(start)
+        betas = [self.likelihood.maximise(self.x[rows], ridge, start, rows)[0] for rows in self.held_in]
+        linear = self._out_of_fold([self.x[:, size:] @ beta[size:] for beta in betas])
+        blend, boosters, boosted = self._boost(betas, linear)
+        of_linear, of_trees = blend.weights
+        scores = of_linear * linear + of_trees * boosted
+
+        members = []
+        for fold, (beta, rows) in enumerate(zip(betas, self.held_in, strict=True)):
+            trees = SmallTrees.from_trees(boosters[fold], of_trees) if boosters else None
+            coefficients = of_linear * beta[size:]
+            intercept = self._level(scores, blend, rows) - float(self.means @ coefficients)
+            members.append(Member(intercept, coefficients, trees))
+        terms = self.x[:, size:]
+        explanation = np.linalg.solve(terms.T @ terms + np.diag(ridge), terms.T @ scores)
+        months = month_grid(self.cohort)
+        last_days = np.sort(self.cohort.months_left[self.cohort.first_visit[:-1]])[-self.cohort.study.map.min_node :]
+        months = months[: max(2, months.searchsorted(last_days[0] + 1e-6))]
+        baseline = self.likelihood.baseline(scores, blend.log_baseline, months)
+        return Individual(self.design, members, self.likelihood.frailty, months, baseline, explanation, self.means)
+
+    def _ridge(self, strength: float, relative: tuple[int, ...]) -> np.ndarray:
+        return strength * self.visits_each * np.array(relative, dtype=float)[self.kinds]
+
+    def _choose_frailty(self) -> np.ndarray:
+        """How fast the findings' effects fade, by likelihood; then the coefficients of a middling penalty."""
+        likelihood, ridge = self.likelihood, self._ridge(_RIDGES[2], _RELATIVE_RIDGES[0])
+        beta, _ = likelihood.maximise(self.x, ridge)
+        scores, fits = self.x[:, likelihood.size :] @ beta[likelihood.size :], {}
+        for likelihood.frailty in _FRAILTIES:
+            fits[likelihood.frailty] = self._blend(scores).log_likelihood
+        likelihood.frailty = max(fits, key=fits.__getitem__)
+        return likelihood.maximise(self.x, ridge, beta)[0]
+
+    def _choose_ridge(self, beta: np.ndarray) -> np.ndarray:
+        """By held-out likelihood, with each member approximated by one Newton step from the fit on everyone."""
+        size = self.likelihood.size
+        parts = [self.x[rows] for rows in self.held_out]
+        _, scores, informations = zip(
+            *map(self.likelihood.quadratic, parts, [beta] * MEMBERS, self.held_out), strict=True
+        )
+        information = sum(informations) - np.array(informations)
+        target = sum(scores) - np.array(scores) + information @ beta
+
+        def held_out_fit(ridge: np.ndarray) -> float:
+            betas = np.linalg.solve(information + np.diag(self.likelihood.penalty(ridge)), target[..., None])[..., 0]
+            linear = np.empty(len(self.x))
+            for rows, part, member in zip(self.held_out, parts, betas, strict=True):
+                linear[rows] = part[:, size:] @ member[size:]
+            return self._blend(linear, start=np.append(beta[:size], 1.0)).log_likelihood
+
+        # Averaging the penalties by their evidence is steadier than taking the best.
+        ridges = np.array([self._ridge(*choice) for choice in product(_RIDGES, _RELATIVE_RIDGES)])
+        evidence = np.array([held_out_fit(ridge) for ridge in ridges]) / self.visits_each
+        return np.exp(np.average(np.log(ridges), axis=0, weights=np.exp(evidence - evidence.max())))
+
+    def _boost(self, betas: list[np.ndarray], linear: np.ndarray) -> tuple[Blend, list[Trees], np.ndarray]:
+        """Add trees to all members in step, for as long as the held-out blend gains by it."""
+        import lightgbm
+
+        likelihood, size = self.likelihood, self.likelihood.size
+        settings: dict[str, Any] = {
+            "objective": "cross_entropy",
+            "learning_rate": 0.08,
+            "num_leaves": LEAVES,
+            "min_data_in_leaf": round(max(20, 10 * self.visits_each)),
+            "lambda_l2": 5 * self.visits_each,
+            "feature_fraction": 0.3,
+            "max_bin": 31,
+            "feature_pre_filter": False,
+            "force_col_wise": True,
+            "deterministic": True,
+            "num_threads": 1,
+            "verbose": -1,
+        }
+        alone = self._blend(linear)
+        best, rounds, best_scores = alone._replace(weights=np.append(alone.weights, 0.0)), 0, np.zeros(len(linear))
+        if len(linear) < 10 * settings["min_data_in_leaf"]:
+            return best, [], best_scores
+        trials, boosters = 1 / likelihood.frailty + likelihood.event, []
+        for beta, rows in zip(betas, self.held_in, strict=True):
+            start = self.x @ np.append(beta[:size], _LINEAR_HEAD_START * beta[size:]) + np.log(likelihood.frailty)
+            label, weight = likelihood.event / trials, likelihood.weight * trials
+            data = lightgbm.Dataset(self.tree_inputs[rows], label[rows], weight=weight[rows], init_score=start[rows])
+            boosters.append(lightgbm.Booster(settings, data))
+        boosted, worthwhile = np.zeros(len(linear)), alone.log_likelihood + _PRICE_OF_TREES * self.visits_each
+        for done in range(0, _MOST_ROUNDS, _ROUNDS_AT_ONCE):
+            for booster, rows in zip(boosters, self.held_out, strict=True):
+                grown = booster.current_iteration()
+                for _ in range(_ROUNDS_AT_ONCE):
+                    booster.update()
+                if booster.current_iteration() > grown:
+                    added = booster.predict(self.tree_inputs[rows], grown, raw_score=True, num_threads=1)
+                    boosted[rows] += np.asarray(added)
+            blend = self._blend(linear, boosted)
+            if blend.log_likelihood > max(best.log_likelihood, worthwhile):
+                best, rounds, best_scores = blend, done + _ROUNDS_AT_ONCE, boosted.copy()
+            elif done > rounds:
+                break
+        kept = [lightgbm.Booster(model_str=b.model_to_string(num_iteration=rounds)) for b in boosters if rounds]
+        return best, [Trees.from_lightgbm(booster) for booster in kept], best_scores
+
+    def _blend(self, *scores: np.ndarray, start: np.ndarray | None = None) -> Blend:
+        """The best weights for these scores that are not negative."""
+        likelihood, x, ridge = (
+            self.likelihood,
+            self.likelihood.design(np.column_stack(scores)),
+            np.full(len(scores), 1e-3),
+        )
+        for _ in range(len(scores) + 1):
+            beta, value = likelihood.maximise(x, ridge, start)
+            negative = (beta[likelihood.size :] < 0) & (ridge < 1)
+            if not negative.any():
+                break
+            ridge[negative] = 1e12
+        weights = np.where(ridge < 1, beta[likelihood.size :], 0.0)
+        return Blend(weights, value, likelihood.basis @ beta[: likelihood.size])
+
+    def _level(self, scores: np.ndarray, blend: Blend, rows: np.ndarray) -> float:
+        """How far the overall death rate of these rows lies from everyone's, so that intervals allow for it."""
+        likelihood = self.likelihood
+        share = 0.5 + 0.5 * np.tanh((scores + blend.log_baseline + np.log(likelihood.frailty)) / 2)
+        trials = likelihood.weight * (1 / likelihood.frailty + likelihood.event)
+        excess = likelihood.weight * likelihood.event - trials * share
+        return float(excess[rows].sum() / (trials * share * (1 - share))[rows].sum())
+
+    def _out_of_fold(self, by_member: list[np.ndarray]) -> np.ndarray:
+        scores = np.empty(len(self.x))
+        for rows, member in zip(self.held_out, by_member, strict=True):
+            scores[rows] = member[rows]
+        return scores
