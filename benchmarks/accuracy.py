@@ -29,7 +29,7 @@ def measure(cohort, seed):
     staged = {name: system for name, system in staging.stage(cohort).items() if not system.missing}
     (cohort,) = with_stages([cohort], [staged])
     learners = [
-        partial(learn_models, ["cascade", "fused"], True),
+        partial(learn_models, ["cascade", "fused", "individual"]),
         partial(learn_stage_curves, list(staged)),
         learn_landmark_cox,
         *rivals.LEARNERS,

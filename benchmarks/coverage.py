@@ -30,8 +30,7 @@ from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
 from survpath.workflows.compare import FOLDS, HORIZON, read_cohorts
 
-SYSTEMS = ["cascade", "fused", COX, "bclc"]
-PAIRS = [(name, "bclc") for name in SYSTEMS[:-1]]
+MODELS = ["cascade", "fused", "individual"]
 MONTHS = np.array([HORIZON])
 
 
@@ -41,8 +40,8 @@ def population(patients, seed, kind="hcc"):
     return with_stages([cohort], [staging.stage(cohort, ["bclc"])])[0]
 
 
-def learn(cohort):
-    parts = learn_models(["cascade", "fused"], False, cohort), learn_landmark_cox(cohort)
+def learn(models, cohort):
+    parts = learn_models(models, cohort), learn_landmark_cox(cohort)
     return Learned(parts[0].predictors | parts[1].predictors | learn_stage_curves(["bclc"], cohort).predictors)
 
 
@@ -62,10 +61,11 @@ def true_c(cohort, risk):
     return np.array([concordance(cohort.months_left[r], cohort.event[r], risk[r]).value for r in slices])
 
 
-def judge(predicted, truths, pairs):
+def judge(predicted, truths, *pairs):
     """For each target in `truths` ({target: {system: true C by slice}}), whether each interval holds the truth."""
     for found in predicted.systems.values():
         found.risk[np.isnan(predicted.systems["bclc"].risk)] = np.nan
+    pairs = [*((name, "bclc") for name in predicted.systems if name in (*MODELS, COX)), *pairs]
     scores = score({HELD_OUT: predicted}, list(predicted.systems), pairs)
     counted = scores.scores.filter(system="bclc").drop_nulls("standard_error")["slice"].to_numpy() - 1
     hits = []
@@ -87,28 +87,29 @@ def fixed_model(everyone, found, truth, patients, seed):
     risk |= {copy: risk[COX] + rng.normal(size=len(rows)) for copy in ("noisy", "noisy twin")}
     systems = {name: Prediction(values, np.full((len(rows), 1), np.nan)) for name, values in risk.items()}
     predicted = Predicted(cohort, rows, np.zeros(len(rows), dtype=int), MONTHS, systems)
-    return judge(predicted, {"Fixed model": truth}, [*PAIRS, ("noisy", "noisy twin")])
+    return judge(predicted, {"Fixed model": truth}, ("noisy", "noisy twin"))
 
 
-def cross_validated(source, everyone, patients, seed):
+def cross_validated(models, source, everyone, patients, seed):
     """With `everyone` None the outcomes are independent of the features, and every true C is one half."""
     cohort = source.take(np.random.default_rng(seed).choice(len(source), patients, replace=False))
     fits = []
 
     def remembered(training):
-        fits.append(learn(training))
+        fits.append(learn(models, training))
         return fits[-1]
 
     predicted = predict_all(cohort, [remembered], deal_patients(cohort, FOLDS, seed), MONTHS).cohorts[HELD_OUT]
     if everyone is None:
         half = np.full(cohort.study.slices.count, 0.5)
-        return judge(predicted, {"Cross-validation, no signal": dict.fromkeys(SYSTEMS, half)}, PAIRS)
+        return judge(predicted, {"Cross-validation, no signal": dict.fromkeys(predicted.systems, half)})
     *folds, whole = [
-        {name: true_c(everyone, risk) for name, risk in risks(fit, everyone).items()} for fit in [*fits, learn(cohort)]
+        {name: true_c(everyone, risk) for name, risk in risks(fit, everyone).items()}
+        for fit in [*fits, learn(models, cohort)]
     ]
-    mean = {name: np.mean([fold[name] for fold in folds], axis=0) for name in SYSTEMS}
+    mean = {name: np.mean([fold[name] for fold in folds], axis=0) for name in whole}
     truths = {"Cross-validation, the folds' models": mean, "Cross-validation, the model fitted on all": whole}
-    return judge(predicted, truths, PAIRS)
+    return judge(predicted, truths)
 
 
 def main():
@@ -116,19 +117,24 @@ def main():
     parser.add_argument("--patients", type=int, default=500, help="in each cohort")
     parser.add_argument("--fixed", type=int, default=1000, help="test cohorts for the fixed models")
     parser.add_argument("--refitted", type=int, default=1000, help="cohorts to cross-validate, with and without signal")
+    parser.add_argument(
+        "--models", nargs="+", choices=MODELS, default=["cascade"], help="to cross-validate, beside Cox"
+    )
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     fixed, refitted = (100, 10) if args.quick else (args.fixed, args.refitted)
 
     everyone = population(40_000, 1)
     everyone = replace(everyone, visits=everyone.visits.with_row_index("_row"))
-    found = risks(learn(population(2000, 2)), everyone)
+    found = risks(learn(MODELS, population(2000, 2)), everyone)
     truth = {name: true_c(everyone, risk) for name, risk in found.items()}
     noise = np.random.default_rng(0).normal(size=(10, len(found[COX])))
     truth["noisy"] = truth["noisy twin"] = np.mean([true_c(everyone, found[COX] + each) for each in noise], axis=0)
     runs = run_jobs(partial(fixed_model, everyone, found, truth, args.patients), range(fixed), label="Fixed models")
     for source, judged_on in (everyone, population(10_000, 3)), (population(40_000, 4, "null"), None):
-        runs += run_jobs(partial(cross_validated, source, judged_on, args.patients), range(refitted), label="Refits")
+        runs += run_jobs(
+            partial(cross_validated, args.models, source, judged_on, args.patients), range(refitted), label="Refits"
+        )
 
     hits = pl.DataFrame([hit for run in runs for hit in run], ["target", "what", "per_slice", "hit"], orient="row")
     print(f"Cohorts of {args.patients} simulated patients: {fixed} for fixed models, {refitted} cross-validated\n")

@@ -11,7 +11,17 @@ from survpath.cli import options
 if TYPE_CHECKING:
     from survpath.workflows.compare import Comparison
 
-TABLES = ("scores", "differences", "overall", "overall_differences", "calibration", "split_ratios", "baseline")
+MODELS = ("cascade", "fused", "individual")
+TABLES = (
+    "scores",
+    "differences",
+    "overall",
+    "overall_differences",
+    "calibration",
+    "split_ratios",
+    "card_lines",
+    "baseline",
+)
 
 
 @click.command(cls=options.Command)
@@ -35,7 +45,12 @@ TABLES = ("scores", "differences", "overall", "overall_differences", "calibratio
     metavar="MONTHS",
     help="Months after the visit, for Uno's C, AUC, Brier score and calibration.",
 )
-@click.option("--individual/--no-individual", default=True, help="Include the individual estimate.  [default: yes]")
+@click.option(
+    "--only",
+    type=click.Choice(MODELS, case_sensitive=False),
+    multiple=True,
+    help="Judge only this model; repeatable. The cascade alone is by far the quickest.",
+)
 @options.seed
 @options.scheduler
 def compare(
@@ -46,7 +61,7 @@ def compare(
     table: str,
     folds: int,
     horizon: float,
-    individual: bool,
+    only: tuple[str, ...],
     seed: int,
     scheduler: str | None,
 ) -> None:
@@ -60,7 +75,7 @@ def compare(
 
     cohort, external = read_cohorts(data, study, tests)
     found = run_comparison(
-        cohort, tests=external, folds=folds, seed=seed, horizon=horizon, individual=individual, scheduler=scheduler
+        cohort, tests=external, folds=folds, seed=seed, horizon=horizon, models=only or MODELS, scheduler=scheduler
     )
     tables = found.tables() | {"scores": found.table()}
     if output and output.suffix.lower() == ".xlsx":

@@ -28,7 +28,7 @@ Predictor = Callable[[Cohort, np.ndarray, np.ndarray], Prediction]  # cohort, ro
 
 class Learned(NamedTuple):
     predictors: Mapping[str, Predictor]
-    models: Mapping[str, Any] = {}  # what the caller may want to keep of a fit on all patients
+    models: Mapping[str, Any] = {}  # what the caller may want to keep of the fit
 
 
 Learner = Callable[[Cohort], Learned]  # one fit may serve several systems
@@ -48,6 +48,7 @@ class Predicted:
 class Predictions(NamedTuple):
     cohorts: dict[str, Predicted]
     models: dict[str, Any]  # fitted on all patients
+    fold_models: list[dict[str, Any]]
 
 
 class _Fit(NamedTuple):
@@ -96,7 +97,7 @@ def predict_all(
     for place, (name, other) in enumerate(others.items()):
         rows = np.flatnonzero(scored_visits(other, every_visit))
         cohorts[name] = Predicted(other, rows, np.zeros(len(rows), dtype=int), months, fits[None].predictions[place])
-    return Predictions(cohorts, fits[None].models if others else {})
+    return Predictions(cohorts, fits[None].models if others else {}, [fits[number].models for number in folds])
 
 
 def no_answer(rows: int, months: int) -> Prediction:
@@ -120,7 +121,7 @@ def _fit_and_predict(
             learned = learner(cohort)
         except NotEstimableError:  # its systems then have no answer here
             continue
-        fit.models.update(learned.models if fold is None else {})
+        fit.models.update(learned.models)
         for target, found in zip(targets, fit.predictions, strict=True):
             if len(rows := np.flatnonzero(scored_visits(target, every_visit))):
                 found.update({system: predict(target, rows, months) for system, predict in learned.predictors.items()})

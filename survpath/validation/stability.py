@@ -1,8 +1,7 @@
-"""How often a map's choices recur when it is grown again on bootstrap samples of the patients."""
+"""How often a map's choices recur when it is grown again on other samples of the patients."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,11 +9,10 @@ import polars as pl
 from survpath.cohort.cohort import Cohort
 from survpath.errors import StudyError
 from survpath.maps.cascade import find_splits, splitting_rule
-from survpath.maps.map import SurvivalMap
+from survpath.maps.map import Card, CardLine, SurvivalMap
 from survpath.maps.rules import Rule
 from survpath.parallel import run_jobs
 
-Found = TypeVar("Found")
 REFITS = 200
 
 
@@ -27,9 +25,12 @@ def split_stability(
     - `same_rule`: the very rule, cut point included, anywhere in that slice
     - `same_feature`: the same feature anywhere in that slice
     """
+    if refits < 1:
+        raise StudyError(f"Stability needs at least one bootstrap refit, not {refits}.")
     split = [(node, rule) for node in cascade.nodes if (rule := splitting_rule(node))]
     ours = {node.path: rule for node, rule in split}
-    found = _refit(find_splits, cohort, refits, seed, scheduler) if split else []
+    job = partial(_splits_of_resample, cohort, seed)
+    found = run_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler) if split else []
     marks = [{mark for path in theirs for mark in _marks(theirs, path)} for theirs in found]
     table = [
         (
@@ -50,15 +51,25 @@ def _marks(splits: Mapping[str, Rule], path: str) -> tuple[tuple, tuple, tuple]:
     return ("place", path, asked), ("rule", len(path), splits[path].text), ("feature", len(path), splits[path].feature)
 
 
-def _refit(
-    find: Callable[[Cohort], Found], cohort: Cohort, refits: int, seed: int, scheduler: str | None
-) -> list[Found]:
-    if refits < 1:
-        raise StudyError(f"Stability needs at least one bootstrap refit, not {refits}.")
-    job = partial(_on_resample, find, cohort, seed)
-    return run_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler)
-
-
-def _on_resample(find: Callable[[Cohort], Found], cohort: Cohort, seed: int, number: int) -> Found:
+def _splits_of_resample(cohort: Cohort, seed: int, number: int) -> dict[str, Rule]:
     drawn = np.random.default_rng([seed, number]).integers(len(cohort), size=len(cohort))
-    return find(cohort.take(np.sort(drawn)))
+    return find_splits(cohort.take(np.sort(drawn)))
+
+
+def card_stability(card: Card | None, refitted: Sequence[Card]) -> pl.DataFrame:
+    """For each line, how many refitted cards have it, and how many have its feature in any form."""
+    table = [
+        (
+            line.title,
+            len(refitted),
+            sum(any(other.title == line.title for other in theirs.lines) for theirs in refitted),
+            sum(any(_feature(other) == _feature(line) for other in theirs.lines) for theirs in refitted),
+        )
+        for line in (card.lines if card else [])
+    ]
+    counts = dict.fromkeys(("folds", "same_line", "same_feature"), pl.Int64)
+    return pl.DataFrame(table, schema={"line": pl.String, **counts}, orient="row")
+
+
+def _feature(line: CardLine) -> str:
+    return line.source if isinstance(line.source, str) else line.source.feature

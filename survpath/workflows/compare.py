@@ -1,6 +1,6 @@
 """The whole comparison: survpath's models, a Cox reference and the staging systems, on patients they have not seen."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,9 @@ from survpath.validation.models import learn_models
 from survpath.validation.predictors import HELD_OUT, TRAINING, Learner, deal_patients, predict_all
 from survpath.validation.scoring import score
 from survpath.validation.splits import split_ratios
+from survpath.validation.stability import card_stability
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.validation.verdict import Verdict, give_verdict, with_outcomes
+from survpath.validation.verdict import MODELS, Verdict, give_verdict, with_outcomes
 
 LABELS = {"cascade": "Cascade", "fused": "Fused map", "individual": "Individual estimate", COX: "Landmark Cox"}
 FOLDS, MOST_FOLDS = 5, 100
@@ -42,6 +43,7 @@ class Comparison:
     overall_differences: pl.DataFrame
     calibration: pl.DataFrame  # at the horizon, with the slices pooled
     split_ratios: pl.DataFrame
+    card_lines: pl.DataFrame  # how many of the folds' points cards have each line of the fused map's
     baseline: pl.DataFrame
     verdict: Verdict
     models: dict[str, Model]  # by method, fitted on all patients; none if the cohort is too small
@@ -98,12 +100,12 @@ def compare(
     folds: int = FOLDS,
     seed: int = 0,
     horizon: float = HORIZON,
-    individual: bool = True,
+    models: Collection[str] = tuple(MODELS),
     scheduler: str | None = None,
 ) -> pl.DataFrame:
     """Accuracy per cohort, system and slice. `run_comparison` also gives the overall tests and the verdict."""
     return run_comparison(
-        cohort, tests=tests, folds=folds, seed=seed, horizon=horizon, individual=individual, scheduler=scheduler
+        cohort, tests=tests, folds=folds, seed=seed, horizon=horizon, models=models, scheduler=scheduler
     ).table()
 
 
@@ -114,19 +116,18 @@ def run_comparison(
     folds: int = FOLDS,
     seed: int = 0,
     horizon: float = HORIZON,
-    individual: bool = True,
+    models: Collection[str] = tuple(MODELS),
     scheduler: str | None = None,
 ) -> Comparison:
     """Cross-validate by patient, then score a fit on everyone on its own patients and on each cohort of `tests`."""
     tests = dict(tests or {})
-    _check(cohort, tests, folds, horizon)
+    _check(cohort, tests, folds, horizon, models)
     cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, test) for name, test in tests.items()}
     staged = {name: staging.stage(each) for name, each in cohorts.items()}
     cohorts = dict(zip(cohorts, with_stages(list(cohorts.values()), list(staged.values())), strict=True))
-    methods: list[Method] = ["cascade", "fused"]
-    models, systems = [*methods, *["individual"] * individual], list(staged[TRAINING])
+    models, systems = [name for name in MODELS if name in models], list(staged[TRAINING])
     learners: list[Learner] = [
-        partial(learn_models, methods, individual),
+        partial(learn_models, models),
         learn_landmark_cox,
         partial(learn_stage_curves, systems),
     ]
@@ -143,9 +144,11 @@ def run_comparison(
     pairs = [(model, other) for model in models for other in kinds if other != model]
     scores = score(found.cohorts, list(kinds), pairs, reasons)
     scores = scores._replace(overall_differences=with_outcomes(scores.overall_differences, kinds))
+    cards = [fitted["fused"].map.card for fitted in found.fold_models if "fused" in fitted]
     return Comparison(
         **scores._asdict(),
         split_ratios=split_ratios(found.models.get("cascade"), cohorts),
+        card_lines=card_stability(found.models["fused"].map.card if "fused" in found.models else None, cards),
         baseline=baseline_table({name: baseline_rows(each) for name, each in cohorts.items()}),
         verdict=give_verdict(scores.overall, scores.overall_differences, labels, kinds),
         models=found.models,
@@ -162,13 +165,16 @@ def held_out_accuracy(
     cohort: Cohort, *, method: Method = "cascade", individual: bool = True, seed: int = 0, scheduler: str | None = None
 ) -> list[HeldOut]:
     """For a model's card: the cross-validated mean C of one map and of the individual estimate, where estimable."""
-    learners = [partial(learn_models, [method], individual)]
+    models = [method, "individual"] if individual else [str(method)]
+    learners = [partial(learn_models, models)]
     found = predict_all(cohort, learners, deal_patients(cohort, FOLDS, seed), np.array([HORIZON]), scheduler=scheduler)
-    overall = score(found.cohorts, [method, *["individual"] * individual]).overall
+    overall = score(found.cohorts, models).overall
     return [HeldOut(*row) for row in overall.select("system", "c_index", "lower", "upper").drop_nulls().rows()]
 
 
-def _check(cohort: Cohort, tests: Mapping[str, Cohort], folds: int, horizon: float) -> None:
+def _check(cohort: Cohort, tests: Mapping[str, Cohort], folds: int, horizon: float, models: Collection[str]) -> None:
+    if not models or not set(models) <= set(MODELS):
+        raise StudyError(f"`models` is a list of one or more of {', '.join(MODELS)}, not {models!r}.")
     if not 2 <= folds <= MOST_FOLDS:
         raise StudyError(f"Cross-validation takes 2 to {MOST_FOLDS} folds, not {folds}.")
     if not 0 < horizon < np.inf:

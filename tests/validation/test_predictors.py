@@ -14,7 +14,7 @@ from survpath.workflows.compare import read_cohorts
 
 MONTHS = np.array([0.0, 6, 12])
 LEARNERS = [
-    partial(learn_models, ["cascade", "fused"], True),
+    partial(learn_models, ["cascade", "fused", "individual"]),
     learn_landmark_cox,
     partial(learn_stage_curves, ["bclc"]),
 ]

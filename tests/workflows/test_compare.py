@@ -70,10 +70,17 @@ def test_external_splits_match_lifelines_and_training_ones_are_labelled(comparis
     assert set(comparison.baseline["group"]) == {"training", "other", "no AST"}
 
 
+def test_card_lines_are_counted_over_the_folds(comparison):
+    lines = comparison.card_lines
+    assert lines["line"].to_list() == [line.title for line in comparison.models["fused"].map.card.lines]
+    assert (lines["same_line"] <= lines["same_feature"]).all()
+    assert lines["same_line"].min() < lines["same_line"].max() == lines["folds"][0] == 3
+
+
 def test_the_card_s_summary_is_the_comparison_s_overall_figure():
     cohort = one_row_each(120)
     (summary,) = held_out_accuracy(cohort, individual=False)
-    overall = run_comparison(cohort, individual=False).overall.filter(cohort="held-out", system="cascade")
+    overall = run_comparison(cohort, models=["cascade"]).overall.filter(cohort="held-out", system="cascade")
     assert (summary.c_index, summary.lower, summary.upper) == overall.select("c_index", "lower", "upper").row(0)
     assert summary.lower > 0.5
 
@@ -89,6 +96,7 @@ def test_a_cohort_too_small_to_judge_says_so(patients, dead):
 def test_bad_settings_are_refused(cohorts):
     cohort, tests = cohorts
     for settings, words in [
+        ({"models": "fused"}, "a list of one or more"),
         ({"folds": 1}, "2 to 100 folds"),
         ({"horizon": float("nan")}, "months above 0"),
         ({"tests": {"training": tests["other"]}}, "another name"),
@@ -104,7 +112,7 @@ def test_staging_on_the_hcc_cohort(shared):
 
     study = read_toml(shared / "data/hcc.toml")
     study["staging"]["systems"] = ["bclc", "ajcc8", "art"]
-    found = run_comparison(read_cohorts(shared / "data/hcc.csv", study)[0], individual=False)
+    found = run_comparison(read_cohorts(shared / "data/hcc.csv", study)[0], models=["cascade"])
     held_out = dict(found.overall.filter(cohort="held-out").select("system", "c_index").rows())
     assert (held_out["bclc"], held_out["ajcc8"]) == pytest.approx((0.69, 0.70), abs=0.01)
     table = found.table()
