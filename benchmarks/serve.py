@@ -1,0 +1,103 @@
+"""The clinic page's server: one warm answer, then many users at once, each checked against the library."""
+
+import argparse
+import http.client
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from survpath import staging
+from survpath.cohort.reading import read
+from survpath.cohort.simulate import simulate
+from survpath.cohort.study.loading import load_study
+from survpath.files.tables import table_bytes
+from survpath.prognosis.model import fit
+
+PATIENTS = 200
+
+
+def post(connection, path, visits):
+    started = time.perf_counter()
+    connection.request("POST", path, json.dumps({"visits": visits}), {"Content-Type": "application/json"})
+    response = connection.getresponse()
+    body = response.read()
+    return response.status, json.loads(body), time.perf_counter() - started
+
+
+def is_right(path, answer, expected):
+    if path.startswith("/api"):
+        return answer == expected
+    shown = dict(re.findall(r'id="(node|alive|own)">(\w+)<', answer["html"]))
+    latest = expected[-1]
+    figures = {"alive": latest["survival_12m"], "own": latest["individual_survival_12m"]}
+    return shown == {"node": latest["node"]} | {key: str(round(100 * share)) for key, share in figures.items()}
+
+
+def use(port, cases, paths, seconds, pause=0.0):
+    """One user, asking about their own patients: the times taken, the errors, and the wrong answers."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    times, errors, wrong, until = [], 0, 0, time.perf_counter() + seconds
+    while time.perf_counter() < until:
+        path, (visits, expected) = paths[len(times) % len(paths)], cases[len(times) // len(paths) % len(cases)]
+        status, answer, taken = post(connection, path, visits)
+        times.append(taken)
+        errors += status != 200
+        wrong += status == 200 and not is_right(path, answer, expected)
+        time.sleep(pause)
+    return times, errors, wrong
+
+
+def report(title, results, library):
+    times = sorted(taken for user in results for taken in user[0])
+    median, slow = statistics.median(times), times[int(0.95 * len(times))]
+    errors, wrong = (sum(user[position] for user in results) for position in (1, 2))
+    figures = f"{1000 * median:.0f} | {1000 * slow:.0f} | {median / library:.1f} | {errors} | {wrong}"
+    print(f"| {title} | {len(times):,} | {figures} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="10 seconds of load, not a minute")
+    parser.add_argument("--method", default="fused", choices=["cascade", "fused"])
+    args = parser.parse_args()
+    simulation = simulate(2000)
+    study = load_study(simulation.study)
+    model = fit(read(simulation.visits, study, extra=staging.inputs(study)), method=args.method)
+    new = simulate(PATIENTS, seed=1).visits.drop("died", "last_contact").cast(str)
+    cases, times = [], []
+    for history in new.partition_by("patient"):
+        started = time.perf_counter()
+        answers = model.restage(history.to_dicts(), history=True)
+        times.append(time.perf_counter() - started)
+        cases.append((history.to_dicts(), json.loads(table_bytes(answers, ".json"))))
+    library = statistics.median(times)
+
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model.json")
+        command = [sys.executable, "-m", "survpath", "serve", f"{folder}/model.json", "--port", "0"]
+        server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        try:
+            port = int(re.search(r":(\d+)/", server.stderr.readline())[1])
+            both, seconds = ["/page/restage", "/api/restage"], 10 if args.quick else 60
+            use(port, cases, both, 1)
+            print(f"`Model.restage` alone takes {1000 * library:.0f} ms for one of these simulated patients.\n")
+            print("| Load | Requests | Median, ms | 95th centile, ms | Median / library | Errors | Wrong answers |")
+            print("|---|---:|---:|---:|---:|---:|---:|")
+            report("One user, the page's whole answer", [use(port, cases, both[:1], 4)], library)
+            report("One user, `POST /api/restage`", [use(port, cases, both[1:], 4)], library)
+            with ThreadPoolExecutor(20) as pool:
+                users = [pool.submit(use, port, cases[user::20], both, seconds) for user in range(20)]
+            report(f"20 users without a pause, {seconds} s", [user.result() for user in users], library)
+        finally:
+            server.terminate()
+            server.wait()
+
+
+if __name__ == "__main__":
+    main()

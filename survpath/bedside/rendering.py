@@ -1,0 +1,37 @@
+"""The page's templates. All text is escaped, and a name that a template lacks is an error."""
+
+import operator
+from typing import Any
+
+import jinja2
+
+from survpath.report import map_layout, map_words, theme, words
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("survpath.bedside"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters.update(
+    percent=words.percent,
+    number=words.number,
+    sentence=words.sentence,
+    of_100=lambda share: round(100 * share),
+)
+templates.tests.update(known=words.known, holding=operator.contains)
+templates.globals.update(
+    {name: getattr(theme, name) for name in ("INK", "GREY", "FAINT", "BLUE")},
+    NODE_HEIGHT=map_layout.NODE_HEIGHT,
+    SIGNS={"chance": "◆", "incurable": "■", "long-term": "★"},
+    KEY_NODES=map_words.KEY_NODES,
+    text_colour=map_layout.text_colour,
+    window=map_words.window,
+    interval=words.interval,
+)
+
+
+def render(template: str, /, **context: Any) -> str:
+    return templates.get_template(template).render(context)

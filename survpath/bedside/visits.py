@@ -1,0 +1,194 @@
+"""The form for a model that reads visits, and the way from it, or from a file, to a cohort."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+from datetime import date
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from survpath.bedside.panel import CellError, Cells, Field, Form, Patients, Remark
+from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.expressions import decide
+from survpath.cohort.findings import RowError
+from survpath.cohort.reading import read_visits
+from survpath.cohort.rows import Rows
+from survpath.cohort.sources.table import Upload
+from survpath.cohort.study import Study
+from survpath.cohort.study.names import Names
+from survpath.errors import DataError
+from survpath.report.words import sentence
+
+TREATMENT = "Treatment given at this visit"
+_NO_YES = [("0", "No"), ("1", "Yes")]
+# Advice that only the study's author can follow.
+_FOR_THE_STUDY = re.compile(r"\. (Correct it, or if|Set data\.).*")
+
+
+class VisitForm:
+    def __init__(
+        self,
+        study: Study,
+        columns: Mapping[str, Column],
+        groups: Mapping[str, Iterable[str]],
+        *,
+        ranges: Mapping[str, tuple[float, float]],
+        flags: Collection[str],
+        dated: bool,
+    ) -> None:
+        """`groups` has the columns to ask for, under their headings. A derived one is asked for by its inputs."""
+        self.study, self.ranges, self.flags = study, ranges, flags
+        self.names = names = Names(study, columns)
+        data = study.data
+        # A study may keep its times in another table, or its values in name-value rows. The form is one plain table.
+        time = data.time or next((table.time for table in study.tables.values() if table.time), None)
+        self.decimal = data.decimal or "."
+        plain = replace(data, time=time, name=None, value=None, date_order=None, decimal=self.decimal)
+        self.typed_study = replace(study, data=plain, tables={})
+
+        zero = data.zero if time and isinstance(data.zero, str) else None
+        clock = {names.spell(name) for name in (time, zero) if name}
+        grouped: dict[str, str] = {}
+        for group, wanted in groups.items():
+            grouped |= {name: group for name in names.inputs(wanted) if name not in grouped and name not in clock}
+        self.columns = dict(columns)
+        self.fields = {name: self._field(name, group) for name, group in grouped.items()}
+        unit = "" if dated else data.unit
+        when = Field(
+            names.header(time or ""), "Date" if dated else "Time", kind="date" if dated else "number", unit=unit
+        )
+        self.form = Form(
+            table=f"{data.patient} {time}",
+            fields=[when] * bool(time) + list(self.fields.values()),
+            legend="Ranges are those seen in training. A blank is never taken as normal"
+            + (": it keeps the value before it, shown in grey, or is unknown." if time else "."),
+            time=when.name if time else None,
+            zero=Field(names.header(zero), study.labels.get(zero, "Time zero"), unit=unit) if zero else None,
+            dated=dated and bool(time),
+        )
+        self._labelled = re.compile(
+            "|".join(rf"(?<![\w']){re.escape(n)}(?![\w'])" for n in columns if n in study.labels)
+        )
+
+    def label(self, name: str) -> str:
+        return self.study.labels.get(name, name)
+
+    def labelled(self, text: str) -> str:
+        """A sentence of the library's, with labels for column names."""
+        return self._labelled.sub(lambda match: self.label(match[0]), text)
+
+    def when(self, time: date | float | None) -> str:
+        if isinstance(time, date):
+            return f"{time.day} {time:%b %Y}"
+        return "" if time is None else f"{self.study.data.unit[:-1]} {self._number(time)}"
+
+    def read(self, cells: Cells) -> tuple[Cohort, list[Remark]]:
+        """One patient's visits as typed, and remarks on the doubtful cells."""
+        seen: list[Rows] = []
+        try:
+            cohort = read_visits(cells, self.typed_study, self.columns, inspect=seen.append)
+        except RowError as refusal:
+            if not refusal.column:
+                raise
+            blank = not cells[refusal.row].get(refusal.column)
+            detail = "Fill this in." if blank else sentence(_FOR_THE_STUDY.sub("", refusal.detail))
+            if self.form.zero and refusal.column == self.form.zero.name:
+                detail = f"{self.form.zero.label}: {detail}"
+            raise CellError(Remark(refusal.row, refusal.column, detail)) from None
+        if not cohort.visits.height and self.form.zero:
+            raise CellError(Remark(0, self.form.zero.name, f"Fill in “{self.form.zero.label}” to see the answer."))
+        return cohort, [remark for rows in seen for remark in self._doubts(rows, cells)]
+
+    def patients(self, upload: Upload) -> Patients:
+        """Dates and decimals are read by the whole file's conventions, and handed back in a plain spelling."""
+        seen: list[Rows] = []
+        cohort = read_visits(upload, self.study, self.columns, inspect=seen.append)
+        if not cohort.visits.height:
+            raise DataError(f"{upload}: there are no visits under its header.")
+        if self.form.time and seen[0].dated != self.form.dated:
+            expected = "dates" if self.form.dated else f"numbers of {self.study.data.unit}"
+            raise DataError(f"{upload}, column '{self.form.time}': give the times as {expected}, as in training.")
+        tables, ids, start = [], cohort.patients["patient"], 0
+        for rows in seen:
+            cells = [self._spelt(rows.frame, name).alias(field.name) for name, field in self.fields.items()]
+            for header, days in ((self.form.time, "_time"), (self.form.zero and self.form.zero.name, "_zero")):
+                if header:
+                    cells.append(self._text(rows.as_given(rows[days])).alias(header))
+            tables.append(pl.DataFrame([(rows.frame["_patient"] + start).alias("_patient"), *cells]))
+            start += rows.patients
+        table = pl.concat(tables)
+        by_patient = table.rows_by_key("_patient")
+        patients = [(ids[number], list(visits)) for number, visits in by_patient.items()]
+        return Patients(table.columns[1:], patients)
+
+    def findings(self, cohort: Cohort) -> list[dict[str, Any]]:
+        """What the latest visit's answer rests on."""
+        latest = cohort.visits[-1]
+        return [
+            {
+                "field": field,
+                "value": dict(field.choices).get(value, value),
+                "age": round(latest[f"_carried:{name}"][0] or 0) if f"_carried:{name}" in latest else 0,
+            }
+            for name, field in self.fields.items()
+            if field.group != TREATMENT and name in latest
+            for value in self._spelt(latest, name)
+        ]
+
+    def _field(self, name: str, group: str) -> Field:
+        column = self.columns.get(name, Column("number"))
+        choices, hint = [(level, level) for level in column.levels], ""
+        if name in self.flags or (group == TREATMENT and column.kind == "number" and self._is_a_tick(name)):
+            choices = _NO_YES
+        elif name in self.ranges:
+            hint = " to ".join(self._number(end) for end in self.ranges[name])
+        unit = self.study.units.get(name, "")
+        return Field(
+            self.names.header(name), self.label(name), group, column.kind, unit, hint, choices, group != TREATMENT
+        )
+
+    def _is_a_tick(self, name: str) -> bool:
+        """Whether the column's only use is to record one treatment as 1."""
+        uses = [key for key, read in self.names.treatments.items() if name in self.names.inputs(read)]
+        if len(uses) != 1 or self.names.treatments[uses[0]] != [name] or self.ranges.get(name, (0, 1))[1] > 1:
+            return False
+        return decide(pl.DataFrame({name: [0.0, 1.0]}), self.study.treatments[uses[0]]).tolist() == [0, 1]
+
+    def _doubts(self, rows: Rows, cells: Cells) -> Iterable[Remark]:
+        places = (rows["_row"] - 1).tolist()
+        for name, field in self.fields.items():
+            if field.kind != "number" or name not in rows.frame:
+                continue
+            low, high = self.ranges.get(name, (-math.inf, math.inf))
+            slack = 1e-9 * max(abs(low), abs(high))
+            for row, value in zip(places, rows.frame[name], strict=True):
+                typed = cells[row].get(field.name) or ""
+                if value is None:
+                    continue
+                if not low - slack <= value <= high + slack:
+                    seen = f"{self._number(low)} to {self._number(high)}"
+                    yield Remark(row, field.name, f"{typed} is outside what the model has seen ({seen}).")
+                elif re.search(r",\d{3}$" if self.decimal == "." else r"\.\d{3}$", typed):
+                    yield Remark(row, field.name, f"{typed} is read as {self._number(value)}.")
+
+    def _spelt(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        """A column as text that reads back as the same values, results such as `>200` included."""
+        values = frame[name]
+        if f"_far:{name}" not in frame:
+            return self._text(values)
+        texts = self._text(values).to_list()
+        for row in frame[f"_far:{name}"].is_not_null().arg_true():
+            near, limit = values[row], float(f"{values[row]:.14g}")
+            sign = (">" if frame[f"_far:{name}"][row] > near else "<") + "=" * (near == limit)
+            texts[row] = sign + self._text(pl.Series([limit]))[0]
+        return pl.Series(texts, dtype=pl.String)
+
+    def _text(self, values: pl.Series) -> pl.Series:
+        if not values.dtype.is_float():
+            return values.cast(pl.String)
+        return values.cast(pl.String).str.strip_suffix(".0").str.replace(".", self.decimal, literal=True)
+
+    def _number(self, value: float) -> str:
+        return f"{value:.6g}".replace(".", self.decimal) if abs(value) < 1e5 else f"{value:.0f}"
