@@ -32,6 +32,14 @@ def learn_models(names: Collection[str], cohort: Cohort) -> Learned:
     return Learned(predictors, models)
 
 
+def predictors_of(model: Model) -> dict[str, Predictor]:
+    """A fitted model's map and, if it has one, its individual estimator."""
+    predictors: dict[str, Predictor] = {model.map.method: partial(_by_map, model)}
+    if model.individual:
+        predictors["individual"] = partial(_individually, model.individual, model.columns)
+    return predictors
+
+
 def _by_map(model: Model, cohort: Cohort, rows: np.ndarray, months: np.ndarray) -> Prediction:
     nodes = route(model.map, without_unseen_levels(cohort, model.columns)).by_visit[rows]
     survival = np.column_stack([node_survival(model.map, nodes, month) for month in months])

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 from survpath import staging
+from survpath.prognosis.model import load
 from survpath.validation.landmark import Encoder, learn_landmark_cox
-from survpath.validation.models import learn_models
+from survpath.validation.models import learn_models, predictors_of
 from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all, scored_visits
 from survpath.validation.stages import learn_stage_curves, with_stages
 from survpath.workflows.compare import read_cohorts
@@ -87,3 +88,12 @@ def test_stages_keep_their_published_order_and_share_a_scale_between_cohorts():
     # The lone patient of stage 10 is too few for a curve, and gets that of the slice.
     assert survival == pytest.approx(np.array([[1, 2 / 6, 0], [1, 1, 3 / 6], [1, 8 / 13, 3 / 13]]))
     assert predict(theirs, np.arange(2), MONTHS).survival == pytest.approx(survival[1:])
+
+
+def test_a_saved_model_predicts_as_it_did_when_fitted(cohort, tmp_path):
+    learned, rows = LEARNERS[0](cohort), np.flatnonzero(scored_visits(cohort))
+    learned.models["fused"].save(tmp_path / "model.json")
+    predictors = predictors_of(load(tmp_path / "model.json"))
+    assert set(predictors) == {"fused", "individual"}
+    for name, predict in predictors.items():
+        assert predict(cohort, rows, MONTHS).risk == pytest.approx(learned.predictors[name](cohort, rows, MONTHS).risk)
