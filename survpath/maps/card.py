@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from survpath.maps.map import CardLine
 from survpath.maps.offered import cut_points, offered_rules
 from survpath.maps.rules import Findings, Rule, number
 
-MOST_LINES, MOST_STEPS, MOST_STEPS_A_LINE = 12, 36, 5
+MOST_LINES, MOST_LINES_A_FINDING, MOST_STEPS, MOST_STEPS_A_LINE = 12, 2, 36, 7
 POINTS_PER_SPREAD = 10  # one point is a tenth of the score's standard deviation
 _QUANTILES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 _MOST_CANDIDATES = 64
@@ -22,6 +23,12 @@ _LOOKBACKS: dict[Lookback, tuple[str, str]] = {  # the wording for a number, and
     "lowest": (", lowest so far", ", at every visit so far"),
     "first": (", first recorded", ", when first recorded"),
 }
+
+
+class Candidate(NamedTuple):
+    source: str | Rule
+    lookback: Lookback
+    values: np.ndarray
 
 
 class LineReader:
@@ -48,76 +55,79 @@ class LineReader:
         return points, any_known
 
 
-class CardMaker:
-    """Chooses steps ("over 400") forwards by least squares, comparing visits only within their own slice."""
-
-    def __init__(self, cohort: Cohort, rows: np.ndarray, scores: np.ndarray) -> None:
-        self.cohort, self.slices = cohort, cohort.slice[rows]
-        candidates = list(_candidates(cohort, rows))
-        if len(candidates) > _MOST_CANDIDATES:
-            strength = [abs(np.nansum(_ranks(values) * (scores - scores.mean()))) for *_, values in candidates]
-            candidates = [candidates[i] for i in np.sort(np.argsort(strength)[-_MOST_CANDIDATES:])]
-        self.candidates = [(source, lookback) for source, lookback, _ in candidates]
-        steps = [(i, cut) for i, (*_, values) in enumerate(candidates) for cut in cut_points(values, _QUANTILES)]
-        self.line, self.cut = np.array([i for i, _ in steps], dtype=int), np.array([cut for _, cut in steps])
-        self.x = np.empty((len(rows), len(steps)), dtype=np.float32, order="F")
-        self.share = np.empty(len(steps))
-        for column, (line, cut) in enumerate(steps):
-            values = candidates[line][2]
-            self.share[column] = np.count_nonzero(values > cut) / np.count_nonzero(~np.isnan(values))
-            self.x[:, column] = np.where(np.isnan(values), self.share[column], values > cut)
-        self.x = self.within_slices(self.x)
-
-    def within_slices(self, values: np.ndarray) -> np.ndarray:
-        member = (self.slices == np.unique(self.slices)[:, None]).astype(values.dtype)
-        return values - member.T @ (member / member.sum(axis=1, keepdims=True) @ values)
-
-    def steps(self, scores: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
-        """The chosen steps and their sizes, in the units of `scores`, from some of the rows."""
-        x = self.x[rows]
-        gram = (x.T @ x).astype(float) + _RIDGE * np.eye(x.shape[1])
-        product = (scores[rows].astype(np.float32) @ x).astype(float)
-        left, spread, chosen = product.copy(), gram.diagonal().copy(), []
-        factors = np.zeros((0, len(gram)))
-        while len(chosen) < min(MOST_STEPS, len(gram)):
-            used = np.bincount(self.line[chosen], minlength=len(self.candidates))
-            # A new line costs the reader more than another band on a line, so it must do twice as well.
-            worth = np.where(used > 0, used < MOST_STEPS_A_LINE, 0.5 * (np.count_nonzero(used) < MOST_LINES))
-            gain = left**2 / np.maximum(spread, 1e-3) * worth[self.line]
-            gain[chosen] = 0
-            if gain.max() <= 1e-4 * (scores[rows] @ scores[rows]):
-                break
-            chosen.append(best := int((gain >= gain.max() * (1 - 1e-4)).argmax()))
-            factor = (gram[best] - factors[:, best] @ factors) / np.sqrt(spread[best])
-            left, spread = left - factor * left[best] / np.sqrt(spread[best]), spread - factor**2
-            factors = np.vstack([factors, factor])
-        steps = np.array(sorted(chosen), dtype=int)
-        return steps, np.linalg.solve(gram[np.ix_(steps, steps)], product[steps])
-
-    def lines(self, scores: np.ndarray) -> list[CardLine]:
-        steps, sizes = self.steps(scores)
-        points = (sizes * POINTS_PER_SPREAD / scores.std()).round().astype(int)
-        steps, points = steps[points != 0], points[points != 0]
-        return [
-            self._line(line, steps[self.line[steps] == line], points[self.line[steps] == line])
-            for line in np.unique(self.line[steps])
-        ]
-
-    def _line(self, candidate: int, steps: np.ndarray, rises: np.ndarray) -> CardLine:
-        source, lookback = self.candidates[candidate]
-        cuts, points, study = self.cut[steps].tolist(), np.append(0, rises.cumsum()), self.cohort.study
-        if isinstance(source, str):
-            unit = f" ({study.units[source]})" if source in study.units else ""
-            title = study.labels.get(source, source) + unit + _LOOKBACKS[lookback][0]
-            middle = [f"over {number(low)} to {number(high)}" for low, high in pairwise(cuts)]
-            bands = [f"up to {number(cuts[0])}", *middle, f"over {number(cuts[-1])}"]
-        else:
-            title, bands = source.text + _LOOKBACKS[lookback][1], ["no", "yes"]
-        average = round(float(self.share[steps] @ rises - points.min()))
-        return CardLine(title, bands, (points - points.min()).tolist(), average, source, lookback, cuts)
+def make_lines(cohort: Cohort, rows: np.ndarray, scores: np.ndarray, candidates: list[Candidate]) -> list[CardLine]:
+    """The card that best imitates the scores of these visits, which are compared only within their own slice."""
+    scores = _within_slices(scores, cohort.slice[rows])
+    if len(candidates) > _MOST_CANDIDATES:
+        strength = [abs(centred_ranks(candidate.values) @ scores) for candidate in candidates]
+        candidates = [candidates[i] for i in np.sort(np.argsort(strength)[-_MOST_CANDIDATES:])]
+    steps = [(i, cut) for i, candidate in enumerate(candidates) for cut in cut_points(candidate.values, _QUANTILES)]
+    if not steps or not scores.std():
+        return []
+    line, cuts = (np.array(part) for part in zip(*steps, strict=True))
+    x, share = np.empty((len(steps), len(rows)), dtype=np.float32), np.empty(len(steps))
+    for step, (candidate, cut) in enumerate(steps):
+        values = candidates[candidate].values
+        share[step] = np.count_nonzero(values > cut) / np.count_nonzero(~np.isnan(values))
+        x[step] = np.where(np.isnan(values), share[step], values > cut)
+    x = _within_slices(x, cohort.slice[rows])
+    gram = (x @ x.T).astype(float) + _RIDGE * np.eye(len(x))
+    product = (x @ scores.astype(np.float32)).astype(float)
+    sizes = _choose_steps(gram, product, line, [candidate.source for candidate in candidates], 1e-4 * scores @ scores)
+    points = (sizes * POINTS_PER_SPREAD / scores.std()).round().astype(int)
+    on_line = {i: (line == i) & (points != 0) for i in np.unique(line[points != 0]).tolist()}
+    return [_line(cohort, candidates[i], cuts[own], points[own], share[own]) for i, own in on_line.items()]
 
 
-def _candidates(cohort: Cohort, rows: np.ndarray) -> Iterator[tuple[str | Rule, Lookback, np.ndarray]]:
+def _within_slices(values: np.ndarray, slices: np.ndarray) -> np.ndarray:
+    member = (slices == np.unique(slices)[:, None]).astype(values.dtype)
+    return values - (values @ member.T / member.sum(axis=1)) @ member
+
+
+def _choose_steps(
+    gram: np.ndarray, product: np.ndarray, line: np.ndarray, sources: list[str | Rule], least_gain: float
+) -> np.ndarray:
+    """The size of each step ("over 400"), chosen forwards by least squares; zero for most.
+
+    A step must point the way that it does on its own, so that no line contradicts what a clinician knows of it.
+    """
+    finding = np.array([sources.index(source) for source in sources])
+    chosen: list[int] = []
+    barred, sizes = np.zeros(len(gram), dtype=bool), np.zeros(0)
+    while len(chosen) < MOST_STEPS:
+        overlap = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen])
+        left, spread = product - sizes @ gram[chosen], gram.diagonal() - (overlap * gram[chosen]).sum(axis=0)
+        used = np.bincount(line[chosen], minlength=len(sources))
+        room = np.bincount(finding, used > 0)[finding] < MOST_LINES_A_FINDING
+        # A new line costs the reader more than another band on a line, so it must do twice as well.
+        worth = np.where(used > 0, used < MOST_STEPS_A_LINE, 0.5 * room * (np.count_nonzero(used) < MOST_LINES))
+        gain = left**2 / np.maximum(spread, 1e-3) * worth[line] * (left * product > 0) * ~barred
+        if gain.max() <= least_gain:
+            break
+        chosen.append(int((gain >= gain.max() * (1 - 1e-4)).argmax()))
+        barred[chosen[-1]] = True
+        while (
+            turned := (sizes := np.linalg.solve(gram[np.ix_(chosen, chosen)], product[chosen])) * product[chosen] < 0
+        ).any():
+            del chosen[turned.argmax()]
+    return np.bincount(np.array(chosen, dtype=int), sizes, len(gram))
+
+
+def _line(cohort: Cohort, candidate: Candidate, cuts: np.ndarray, rises: np.ndarray, share: np.ndarray) -> CardLine:
+    source, lookback, _ = candidate
+    points, study = np.append(0, rises.cumsum()), cohort.study
+    if isinstance(source, str):
+        unit = f" ({study.units[source]})" if source in study.units else ""
+        title = study.labels.get(source, source) + unit + _LOOKBACKS[lookback][0]
+        middle = [f"over {number(low)} to {number(high)}" for low, high in pairwise(cuts)]
+        bands = [f"up to {number(cuts[0])}", *middle, f"over {number(cuts[-1])}"]
+    else:
+        title, bands = source.text + _LOOKBACKS[lookback][1], ["no", "yes"]
+    average = round(float(share @ rises - points.min()))
+    return CardLine(title, bands, (points - points.min()).tolist(), average, source, lookback, cuts.tolist())
+
+
+def candidate_lines(cohort: Cohort, rows: np.ndarray) -> Iterator[Candidate]:
     """Each "auto" number and each other rule: today, and over the history where that differs."""
     reader, rules = LineReader(cohort), offered_rules(cohort)
     sources: dict[str, str | Rule] = {}
@@ -130,11 +140,11 @@ def _candidates(cohort: Cohort, rows: np.ndarray) -> Iterator[tuple[str | Rule, 
             values = reader.values(source, lookback)[rows]
             if not any(np.array_equal(values, earlier, equal_nan=True) for earlier in seen):
                 seen.append(values)
-                yield source, lookback, values
+                yield Candidate(source, lookback, values)
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Mid-ranks with mean zero and length one; NaN stays NaN."""
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Mid-ranks with mean zero and length one; an unknown value counts as zero."""
     known = np.sort(values[~np.isnan(values)])
-    ranks = np.where(np.isnan(values), np.nan, known.searchsorted(values) + known.searchsorted(values, "right"))
-    return (ranks - len(known)) / max(np.sqrt(np.nansum((ranks - len(known)) ** 2)), 1)
+    ranks = np.where(np.isnan(values), 0, known.searchsorted(values) + known.searchsorted(values, "right") - len(known))
+    return ranks / max(np.linalg.norm(ranks), 1)

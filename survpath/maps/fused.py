@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from survpath.cohort.cohort import Cohort
-from survpath.maps.card import CardMaker, LineReader
+from survpath.maps.card import LineReader, candidate_lines, centred_ranks, make_lines
 from survpath.maps.map import ROOT, Card, CardLine, SurvivalMap
 from survpath.maps.walk import Step
-from survpath.stats.cox import CoxLikelihood
+from survpath.stats.association import any_association
 
 MOST_NODES = 8
-_EVIDENCE_NEEDED = 1.96  # z, above which the findings are taken to tell anything about held-out patients
 INSTRUCTIONS = (
     "At each visit, add the points of every line, using the newest recorded values. "
     "The total and the slice give the node. An unknown finding scores as the average patient does."
@@ -20,50 +19,52 @@ INSTRUCTIONS = (
 
 
 class Teacher(NamedTuple):
-    """A cross-fitted score for the card to imitate, on the patients that it was trained on."""
+    """A score for the card to imitate, on the visits that it was trained on."""
 
     cohort: Cohort
     rows: np.ndarray
-    folds: np.ndarray  # of each row; member k never saw fold k
-    member_scores: np.ndarray  # (rows, members); higher is worse
+    scores: np.ndarray  # higher is worse
     survival: Callable[[np.ndarray, np.ndarray], np.ndarray]  # (scores, months) -> (scores, months)
 
 
 def make_card(teacher: Teacher) -> Card:
-    """An empty card, and so one node a slice, unless the findings predict for patients that a card has not seen."""
-    maker = CardMaker(teacher.cohort, teacher.rows, teacher.member_scores.mean(axis=1))
-    scores = maker.within_slices(teacher.member_scores)
-    held_out = np.zeros(len(scores))
-    for member, score in enumerate(scores.T):
-        steps, sizes = maker.steps(score, teacher.folds != member)
-        held_out[teacher.folds == member] = maker.x[:, steps][teacher.folds == member] @ sizes
-    if _evidence(teacher, held_out) < _EVIDENCE_NEEDED:
-        return Card([], "No finding predicted survival in held-out patients, so each slice is one node.")
-    return Card(maker.lines(scores.mean(axis=1)), INSTRUCTIONS)
+    """An empty card, and so one node a slice, unless the findings taken together are related to survival."""
+    cohort, rows = teacher.cohort, teacher.rows
+    candidates = list(candidate_lines(cohort, rows))
+    today = [centred_ranks(candidate.values) for candidate in candidates if candidate.lookback == "now"]
+    outcome = cohort.months_left[rows], cohort.event[rows]
+    related = (
+        today
+        and any_association(*outcome, np.array(today), cohort.slice[rows], cohort.patient[rows])
+        < cohort.study.map.alpha
+    )
+    lines = make_lines(cohort, rows, teacher.scores, candidates) if related else []
+    return Card(
+        lines, INSTRUCTIONS if lines else "No finding was related to survival beyond chance, so each slice is one node."
+    )
 
 
-def _evidence(teacher: Teacher, score: np.ndarray) -> float:
-    """The robust score test, as z, within slices and folds and with each patient counted once."""
-    cohort, terms = teacher.cohort, np.zeros(len(score))
-    strata = cohort.slice[teacher.rows] * teacher.member_scores.shape[1] + teacher.folds
-    for stratum in np.unique(strata):
-        rows = teacher.rows[members := strata == stratum]
-        likelihood = CoxLikelihood(cohort.months_left[rows], cohort.event[rows])
-        terms[members] = likelihood.of_log_hazards(np.zeros(len(rows)))[1] * (score[members] - score[members].mean())
-    by_patient = np.bincount(cohort.patient[teacher.rows], terms)
-    return float(by_patient.sum() / max(np.linalg.norm(by_patient - by_patient.mean()), 1e-9))
+def choose_bands(
+    totals: np.ndarray, counts_as_patient: np.ndarray, smallest: int, alive: Callable[[np.ndarray], np.ndarray]
+) -> list[int]:
+    """The lowest total of each band but the first: the bands, each big enough, that give up least concordance.
 
-
-def choose_bands(totals: np.ndarray, counts_as_patient: np.ndarray, smallest: int) -> list[int]:
-    """The lowest total of each band but the first: the bands that lose least, by least squares, and are big enough."""
-    values, position = np.unique(totals, return_inverse=True)
-    running = [np.append(0, np.bincount(position, weights).cumsum()) for weights in (None, totals, counts_as_patient)]
-    visits, sums, patients = (figure - figure[:, None] for figure in running)  # [i, j]: of values i to j - 1
-    kept = np.where(patients >= smallest, sums**2 / np.maximum(visits, 1), -np.inf)
-    best, starts = kept[0], []
-    while len(starts) < MOST_NODES - 1 and np.isfinite((options := best[:, None] + kept)[:, -1].max()):
-        best = options.max(axis=0)
-        starts.append(options.argmax(axis=0))
+    `alive` gives the chance of outliving a typical follow-up for each total.
+    """
+    values, position, visits = np.unique(totals, return_inverse=True, return_counts=True)
+    survival = np.nan_to_num(alive(values).ravel(), nan=0.5).clip(1e-9, 1 - 1e-9)
+    hazard = -np.log(survival)
+    # Tying two patients matters if one of them dies, and by how far their order could have been foretold.
+    cost = np.outer(visits, visits) * (1 - np.outer(survival, survival))
+    cost *= np.abs(hazard - hazard[:, None]) / (hazard + hazard[:, None])
+    below = np.pad(cost.cumsum(axis=0).cumsum(axis=1), (1, 0))
+    within = below.diagonal() + below.diagonal()[:, None] - 2 * below  # [i, j]: of values i to j - 1
+    patients = np.append(0, np.bincount(position, counts_as_patient).cumsum())
+    lost = np.where(patients - patients[:, None] >= smallest, within, np.inf)
+    least, starts = lost[0], []
+    while len(starts) < MOST_NODES - 1 and np.isfinite((options := least[:, None] + lost)[:, -1].min()):
+        least = options.min(axis=0)
+        starts.append(options.argmin(axis=0))
     edges = [len(values)]
     for start in reversed(starts):
         edges.append(start[edges[-1]])

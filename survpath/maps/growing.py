@@ -1,5 +1,6 @@
 """Growing a map: a grower finds the nodes and their curves, then each gets its prognosis, name and flags."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -70,7 +71,7 @@ def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
     card, smallest = make_card(teacher), cohort.study.map.min_node
     totals, taught = totals_of(card.lines, cohort), totals_of(card.lines, teacher.cohort)[teacher.rows]
     scores, taught_slice = (
-        teacher.member_scores.mean(axis=1)[taught >= 0],
+        teacher.scores[taught >= 0],
         teacher.cohort.slice[teacher.rows][taught >= 0],
     )
     taught = taught[taught >= 0]
@@ -92,10 +93,12 @@ def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
             bands.append(bands[-1] if bands else [])
             estimates = range(len(drafts) - len(bands[-1]) - 1, len(drafts))
         else:
-            bands.append(choose_bands(totals[rows], cohort.newest[rows], smallest))
+            survival = partial(_by_points, teacher, levels[slice_ - 1], slope)
+            typical = np.minimum(np.median(newest), grid[-1] / 2)[None]
+            bands.append(choose_bands(totals[rows], cohort.newest[rows], smallest, partial(survival, typical)))
             band = np.searchsorted(bands[-1], totals[rows], side="right")
             visits = [rows[group] for group in grouped(band, len(bands[-1]) + 1)]
-            prior = teacher.survival(np.array([levels[slice_ - 1] + slope * totals[v].mean() for v in visits]), fine)
+            prior = survival(fine, np.array([totals[own].mean() for own in visits]))
             known = (fine <= newest[-1]) & ~np.isnan(prior[0])
             known[:2] = True
             estimates = shrunk_curves(cohort, visits, prior[:, known], fine[known])
@@ -106,6 +109,10 @@ def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
     by_slice = walk_slices(cohort, band_step(bands, totals))
     members, times = node_members(cohort, by_slice, [draft.fields["slice"] for draft in drafts])
     return _finish(cohort, drafts, _transitions(cohort, drafts, by_slice, members), card, by_slice, members, times)
+
+
+def _by_points(teacher: Teacher, level: float, slope: float, months: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    return teacher.survival(level + slope * totals, months)
 
 
 def _transitions(cohort: Cohort, drafts: list[Draft], by_slice: np.ndarray, members: list[np.ndarray]) -> list[Edge]:

@@ -29,6 +29,7 @@ _RIDGES = (0.5, 2.0, 6.0, 18.0, 54.0)  # per visit that a patient has on average
 _RELATIVE_RIDGES = ((1, 3, 3, 1), (1, 15, 3, 1), (1, 3, 15, 1), (1, 15, 15, 5))  # by kind of term
 _LINEAR_HEAD_START = 0.5  # trees start from half the linear score, which leaves them room to reshape it
 _ROUNDS_AT_ONCE, _MOST_ROUNDS = 25, 150
+_LEAST_WEIGHT = 0.05  # with no held-out evidence the curves all but coincide, yet patients keep their order
 _PRICE_OF_TREES = 2.5  # the gain in log likelihood, counted in patients, below which they are left out
 
 
@@ -52,11 +53,10 @@ def fit_individual(cohort: Cohort) -> Individual:
 
 def as_teacher(estimator: Individual, cohort: Cohort) -> Teacher:
     """The estimator's scores within the slices of the cohort that it was fitted on, for a fused map to imitate."""
-    cohort, folds = training_sample(cohort)
+    cohort, _ = training_sample(cohort)
     rows = training_rows(cohort)
     rows = rows[cohort.slice[rows] <= cohort.study.slices.count]
-    scores = estimator.predict(cohort, rows).member_scores
-    return Teacher(cohort, rows, folds[cohort.patient[rows]], scores, estimator.survival)
+    return Teacher(cohort, rows, estimator.predict(cohort, rows).risk, estimator.survival)
 
 
 def training_rows(cohort: Cohort) -> np.ndarray:
@@ -95,7 +95,7 @@ class _Trainer:
         betas = [self.likelihood.maximise(self.x[rows], ridge, start, rows)[0] for rows in self.held_in]
         linear = self._out_of_fold([self.x[:, size:] @ beta[size:] for beta in betas])
         blend, boosters, boosted = self._boost(betas, linear)
-        of_linear, of_trees = blend.weights
+        of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
         scores = of_linear * linear + of_trees * boosted
 
         members = []

@@ -1,0 +1,35 @@
+"""One test of whether any of many findings is related to survival, when patients contribute many rows."""
+
+import numpy as np
+
+from survpath.stats.cox import CoxLikelihood
+
+_DRAWS = 4000
+
+
+def any_association(
+    time: np.ndarray, event: np.ndarray, x: np.ndarray, strata: np.ndarray, patient: np.ndarray
+) -> float:
+    """The p-value for `x`, which is (findings, rows), from robust Cox score tests within strata.
+
+    The largest z finds one strong finding, and the sum of squares many weak ones; the better of the two is judged
+    against seeded draws with the findings' own correlation, which pays for looking at both.
+    """
+    residuals, x = np.zeros(len(time)), x.astype(float)
+    for stratum in np.unique(strata):
+        rows = np.flatnonzero(strata == stratum)
+        residuals[rows] = CoxLikelihood(time[rows], event[rows]).of_log_hazards(np.zeros(len(rows)))[1]
+        x[:, rows] -= x[:, rows].mean(axis=1, keepdims=True)
+    by_patient = np.array([np.bincount(patient, finding * residuals) for finding in x])
+    # A rare finding whose few patients all lived has almost no observed variance, so its expected one is a floor.
+    repeats = (np.bincount(patient, residuals) ** 2).sum() / max(residuals @ residuals, 1e-12)
+    floor = (x * x).sum(axis=1) * (residuals**2).mean() * np.sqrt(repeats)
+    covariance = by_patient @ by_patient.T
+    scale = np.sqrt(np.maximum(covariance.diagonal(), floor) + 1e-300)
+    observed = np.sqrt(covariance.diagonal() + 1e-300)
+    correlation = covariance / np.outer(observed, observed)
+    draws = np.random.default_rng(0).multivariate_normal(np.zeros(len(x)), correlation, _DRAWS, check_valid="ignore")
+    squares = np.vstack([by_patient.sum(axis=1) / scale, draws]) ** 2
+    statistics = squares.max(axis=1), squares.sum(axis=1)
+    extremeness = np.maximum(*(np.sort(statistic).searchsorted(statistic) for statistic in statistics))
+    return float((extremeness >= extremeness[0]).mean())
