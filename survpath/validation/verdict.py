@@ -48,28 +48,15 @@ def give_verdict(
         return Verdict(None, [f"Accuracy on held-out patients is {note.rstrip('.')}. No model can be recommended."])
     figures = ", ".join(f"{MODELS[name]} {_c_index(row)}" for name, row in models.items())
     sentences = [f"Mean C-index on held-out patients (95% interval): {figures}."]
-    useful = {name: row["c_index"] for name, row in models.items() if _beats_chance(row)}
-    use = None
-    if useful:
-        best = max(useful, key=useful.__getitem__)
-        use = next(name for name in useful if name == best or _as_good(pairs[name, best]))
-        why = (
-            "it ranks held-out patients best" if use == best else f"it is simpler than {MODELS[best]}, and as accurate"
-        )
-        sentences.insert(
-            0, f"Use {MODELS[use]}: {why}." if len(models) > 1 else f"{_capital(MODELS[use])} beats chance."
-        )
-        if use == "individual" and (maps := [name for name in useful if name != use]):
-            sentences[0] += f" Where a map is wanted, use {MODELS[max(maps, key=useful.__getitem__)]}."
-        ahead = [
-            labels[versus]
-            for (name, versus), row in pairs.items()
-            if name == use and kinds[versus] == "staging" and row["outcome"] == "worse"
-        ]
-        if ahead:
-            sentences[0] = f"Prefer {' or '.join(ahead)} to these models, of which {MODELS[use]} is the one to use."
-    else:
-        sentences.insert(0, "Use none of the models: none is shown to rank held-out patients better than chance.")
+    use, advice = _recommend([name for name, row in models.items() if _beats_chance(row)], pairs)
+    winners = [
+        labels[versus]
+        for (name, versus), row in pairs.items()
+        if name == use and kinds[versus] == "staging" and row["outcome"] == "worse"
+    ]
+    if use and winners:
+        advice = f"Prefer {' or '.join(winners)}: {MODELS[use]}, the model to use otherwise, ranks patients worse."
+    sentences.insert(0, advice)
     sentences += _against_others(overall, differences, labels, kinds, HELD_OUT)
     for test in overall["cohort"].unique(maintain_order=True):
         if test not in (HELD_OUT, TRAINING):
@@ -78,6 +65,24 @@ def give_verdict(
             sentences.append(f"Mean C-index in the external cohort {test}: {figures or 'not estimable'}.")
             sentences += _against_others(overall, differences, labels, kinds, test) if found else []
     return Verdict(use, sentences)
+
+
+def _recommend(useful: list[str], pairs: Mapping[tuple[str, str], Row]) -> tuple[str | None, str]:
+    if not useful:
+        return None, "Use none of the models: none is shown to rank held-out patients better than chance."
+
+    def best_of(names: list[str]) -> str:
+        # By paired differences, since a map whose paths stop at a gap scores fewer patients.
+        return max(names, key=lambda a: min((pairs[a, b]["difference"] or 0 for b in names if b != a), default=0))
+
+    best = best_of(useful)
+    use = next(name for name in useful if name == best or _as_good(pairs[name, best]))
+    if use != best:
+        return use, f"Use {MODELS[use]}: it is simpler than {MODELS[best]}, and about as accurate."
+    advice = f"Use {MODELS[use]}: it ranks held-out patients {'best' if len(useful) > 1 else 'better than chance'}."
+    if use == "individual" and len(useful) > 1:
+        advice += f" Where a map is wanted, use {MODELS[best_of(useful[:-1])]}."
+    return use, advice
 
 
 def _beats_chance(row: Row) -> bool:
@@ -117,7 +122,3 @@ def _c_index(row: Row) -> str:
 
 def _p(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
