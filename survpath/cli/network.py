@@ -1,0 +1,313 @@
+"""`survpath network ...` and `survpath guideline`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from survpath.cli import options
+
+_FORMS = (".json", ".toml", ".bif", ".xmlbif", ".bifxml", ".xml", ".net")
+_PICTURES = (".svg", ".png", ".pdf")
+_UNSEEN_SHOWN = 20
+
+
+def _months(ctx: click.Context, param: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return [float(word) for word in text.replace(",", " ").split()] if text else None
+    except ValueError:
+        raise click.BadParameter(f"'{text}': write months with commas between, such as 12,24,36.") from None
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    states: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, state = pair.partition("=")
+        if not equals or states.setdefault(name.strip(), state) != state:
+            raise click.BadParameter(f"'{pair}': write NODE=STATE, once for each node.")
+    return states
+
+
+network_file = click.argument("path", metavar="NETWORK", type=options.INPUT)
+horizons = click.option(
+    "--horizons", metavar="MONTHS", callback=_months, help="Such as 12,24,36; by default the study's network.horizons."
+)
+target = click.option("--target", required=True, metavar="NODE", help="The node to ask about.")
+given = click.option("--given", multiple=True, metavar="NODE=STATE", callback=_pairs, help="Observed; repeatable.")
+do = click.option("--do", multiple=True, metavar="NODE=STATE", callback=_pairs, help="Imposed; repeatable.")
+export = click.option("--export", type=click.Path(file_okay=False), help="A folder for the figures and tables.")
+network_output = click.option(
+    "--output", "-o", type=options.Output(*_FORMS), required=True, help="A .json, .toml, .bif, .xmlbif or .net file."
+)
+
+
+def _validation_options(command: Any) -> Any:
+    for option in reversed(
+        [
+            options.data,
+            options.study,
+            horizons,
+            options.tests,
+            click.option("--folds", type=click.IntRange(2, 100), default=10, show_default=True),
+            click.option("--repeats", type=click.IntRange(1, 100), default=1, show_default=True),
+            click.option("--rivals/--no-rivals", "with_rivals", default=True, help="Lasso, SVM and random forest."),
+            click.option("--subgroup", "subgroups", multiple=True, metavar="FINDING", help="Score each of its states."),
+            options.seed,
+            options.scheduler,
+        ]
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+def network() -> None:
+    """Bayesian networks: risk with missing findings, and expert knowledge.
+
+    NETWORK is a saved .json, a readable .toml, or a .bif, .xmlbif or .net file.
+    """
+
+
+network.command_class = options.Command
+
+
+@network.command()
+@options.data
+@options.study
+@horizons
+@options.seed
+@options.model_output
+def fit(data: Path, study: Path, horizons: list[float] | None, seed: int, output: Path) -> None:
+    """Learn a risk network from a cohort."""
+    from survpath.cohort.reading import read
+    from survpath.networks.learning import fit_network
+
+    model = fit_network(read(data, study), horizons, seed=seed)
+    model.save(output)
+    parents = [f"{node.name} (from {', '.join(node.parents) or 'no finding'})" for node in model.survival_nodes]
+    click.echo(f"Saved {output}: {model}.\n" + "\n".join(parents), err=True)
+
+
+@network.command()
+@network_file
+@click.argument("patients", type=options.INPUT)
+@click.option(
+    "--alive-at", type=float, metavar="MONTH", help="Given survival to this horizon, and the outcomes so far."
+)
+@click.option("--target", metavar="NODE", help="Predict this node alone. An expert network needs one.")
+@options.table_output
+def predict(path: Path, patients: Path, alive_at: float | None, target: str | None, output: Path | None) -> None:
+    """Predict for each patient from whatever is known."""
+    from survpath.files.tables import write_table
+    from survpath.networks.files import load_network
+
+    write_table(load_network(path).predict(patients, alive_at=alive_at, target=target), output)
+
+
+@network.command()
+@network_file
+@target
+@given
+@do
+@options.table_output
+def query(path: Path, target: str, given: dict[str, str], do: dict[str, str], output: Path | None) -> None:
+    """Ask about one node, on observing or intervening."""
+    from survpath.networks.files import load_network
+
+    _write_answer(load_network(path).query(target, given, do), output)
+
+
+@network.command()
+@network_file
+@target
+@given
+@do
+@options.table_output
+def counterfactual(path: Path, target: str, given: dict[str, str], do: dict[str, str], output: Path | None) -> None:
+    """Given what happened to someone, ask what would have."""
+    from survpath.networks.files import load_network
+
+    _write_answer(load_network(path).counterfactual(target, given, do), output)
+
+
+@network.command()
+@network_file
+@options.data
+@click.option("--em-steps", type=click.IntRange(0, 200), default=0, help="Use incomplete rows too, by EM.")
+@network_output
+def update(path: Path, data: Path, em_steps: int, output: Path) -> None:
+    """Update an expert network's tables from data."""
+    from survpath.networks.files import load_network
+    from survpath.networks.tables import unseen_rows
+
+    model = load_network(path).update(data, em_steps=em_steps)
+    model.save(output)
+    unseen = unseen_rows(model.network)
+    click.echo(f"Saved {output}. Rows with no data, where the prior alone speaks: {unseen.height:,}.", err=True)
+    for node, row in unseen.head(_UNSEEN_SHOWN).iter_rows():
+        click.echo(f"  {node}, given {row}", err=True)
+
+
+@network.command()
+@network_file
+@options.data
+@options.model_output
+def recalibrate(path: Path, data: Path, output: Path) -> None:
+    """Move a risk network's death rates to another cohort's."""
+    from survpath.networks.files import load_network
+
+    load_network(path).recalibrate(data).save(output)
+    click.echo(f"Saved {output}.", err=True)
+
+
+@network.command()
+@network_file
+@network_output
+def convert(path: Path, output: Path) -> None:
+    """Write a network in another format."""
+    from survpath.networks.files import load_network
+
+    load_network(path).save(output)
+    click.echo(f"Saved {output}.", err=True)
+
+
+@network.command()
+@network_file
+@click.option("--output", "-o", type=options.Output(".html", *_PICTURES), help="Draw it: .html, .svg, .png or .pdf.")
+def show(path: Path, output: Path | None) -> None:
+    """List a network's nodes and Markov blankets, or draw it."""
+    from survpath.networks.files import load_network
+    from survpath.workflows.network_summary import summarise_network
+
+    model = load_network(path)
+    if output is None:
+        for node, states, parents, blanket, settable in summarise_network(model).nodes.iter_rows():
+            click.echo(f"{node}{' (can be set)' * settable}\n  states: {states}")
+            click.echo(f"  parents: {parents or 'none'}\n  Markov blanket: {blanket or 'none'}")
+        return
+    from survpath.report.figures import save_chart
+    from survpath.report.network_report import network_report
+
+    page = network_report(model)
+    if output.suffix.lower() in _PICTURES:
+        save_chart(page.figures[0].chart, output)
+    else:
+        page.save(output)
+
+
+@network.command()
+@_validation_options
+@options.table_output
+def validate(data: Path, study: Path, output: Path | None, **settings: Any) -> None:
+    """Held-out and external AUC, beside rivals and scores."""
+    from survpath.files.tables import write_table
+    from survpath.workflows.network_validation import read_for_validation, validate_network
+
+    result = validate_network(read_for_validation(data, study), **settings)
+    write_table(result.scores, output)
+    for note in result.notes:
+        click.echo(note, err=True)
+
+
+@network.command()
+@_validation_options
+@export
+@options.report_output
+def report(data: Path, study: Path, export: str | None, output: Path, **settings: Any) -> None:
+    """Learn, validate and draw a risk network, as one page."""
+    from survpath.report.network_report import network_report
+    from survpath.workflows.network_validation import read_for_validation, validate_network
+
+    page = network_report(validate_network(read_for_validation(data, study), **settings))
+    page.save(output, export=export)
+    click.echo(f"{page}\nSaved {output}.", err=True)
+
+
+def _guideline(ctx: click.Context, param: click.Parameter, name: str) -> Path | str:
+    return Path(name) if Path(name).is_file() else name  # as a Path, it is protected from being written over
+
+
+def _print_guideline(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        from survpath.errors import suggest
+        from survpath.networks.guideline import built_in_guidelines
+
+        known = built_in_guidelines()
+        if name.casefold() not in known:
+            raise click.BadParameter(f"'{name}' is not built in. {suggest(name, known)}")
+        click.echo(known[name.casefold()].read_text(encoding="utf-8"), nl=False)
+        ctx.exit()
+
+
+@click.command(cls=options.Command)
+@options.data
+@options.study
+@click.option("--guideline", required=True, metavar="NAME_OR_FILE", callback=_guideline, help="bclc, or a TOML file.")
+@click.option("--decisions", is_flag=True, help="Give the counts at each decision, not a row for each patient.")
+@click.option("--patient", "patients", multiple=True, metavar="ID", help="Give this patient's what-ifs; repeatable.")
+@horizons
+@click.option("--resamples", type=click.IntRange(0, 5000), default=200, show_default=True, help="Of the bootstrap.")
+@click.option("--report", type=options.Output(".html", ".htm"), help="Also write a page with the flow diagram.")
+@export
+@click.option("--save", type=options.Output(".json"), help="Also save the network, to query or serve.")
+@click.option(
+    "--print",
+    metavar="NAME",
+    is_eager=True,
+    expose_value=False,
+    callback=_print_guideline,
+    help="Print a built-in guideline, to edit, and stop.",
+)
+@options.seed
+@options.table_output
+def guideline(
+    data: Path,
+    study: Path,
+    guideline: Path | str,
+    decisions: bool,
+    patients: tuple[str, ...],
+    report: Path | None,
+    export: str | None,
+    save: Path | None,
+    output: Path | None,
+    **settings: Any,
+) -> None:
+    """Compliance with a guideline, and what-ifs for a patient."""
+    import polars as pl
+
+    from survpath.errors import NotEstimableError
+    from survpath.files.tables import write_table
+    from survpath.networks.compliance import follow_guideline
+    from survpath.networks.pathway_model import fit_pathways
+    from survpath.networks.what_if import what_if
+
+    if (decisions and patients) or (export and not report):
+        raise click.UsageError("Give --decisions or --patient, not both; and --export only with --report.")
+    compliance, pathways = follow_guideline(data, study, guideline), None
+    table = compliance.decisions if decisions else compliance.patients
+    try:
+        pathways = fit_pathways(compliance, **settings) if patients or save or report else None
+    except NotEstimableError:
+        if patients or save or settings["horizons"]:  # otherwise the report says why it has no what-ifs
+            raise
+    if pathways and patients:
+        table = pl.concat(what_if(pathways, patient) for patient in patients)
+        click.echo("What-ifs assume that the study's features hold all that drove the choice of treatment.", err=True)
+    if report:
+        from survpath.report.network_guideline import guideline_report
+
+        guideline_report(pathways or compliance).save(report, export=export)
+    if pathways and save:
+        pathways.model.save(save)
+    write_table(table, output)
+    click.echo("\n".join([repr(compliance), *(pathways or compliance).notes]), err=True)
+
+
+def _write_answer(answer: Any, output: Path | None) -> None:
+    from survpath.files.tables import write_table
+
+    write_table(answer.table, output)
+    click.echo(answer.explanation, err=True)
+
+
+COMMANDS = [network, guideline]

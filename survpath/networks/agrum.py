@@ -1,0 +1,165 @@
+"""The one place that touches pyAgrum: structure search, single questions and exchange formats.
+
+Nothing of pyAgrum leaves this module: a table that outlives its network crashes the interpreter. It is only ever shown
+plain identifiers, as it takes an integer for a position and writes files that it cannot read when names are not plain.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from survpath.errors import NotEstimableError, StudyError
+from survpath.networks.batch import largest_joint, refuse_if_dense
+from survpath.networks.network import Network, Node, build, describe, in_order
+
+Arc = tuple[str, str]
+Score = Literal["bic", "aic"]
+Format = Literal["bif", "bifxml", "net"]
+
+
+def posterior(network: Network, target: str, given: Mapping[str, int]) -> tuple[np.ndarray, float]:
+    """The probability of each state of the target given these states, and the probability of the latter."""
+    import pyagrum as gum
+
+    network = network.only([target, *given])
+    refuse_if_dense(largest_joint(network))
+    identifiers = {name: f"v{number}" for number, name in enumerate(network.names)}
+    net = _to_agrum(network, identifiers, {node.name: _codes(len(node.states)) for node in network.nodes})
+    engine = gum.LazyPropagation(net)
+    engine.setNumberOfThreads(1)
+    try:
+        engine.setEvidence({identifiers[name]: f"s{state}" for name, state in given.items()})
+        chance = float(engine.evidenceProbability()) if given else 1.0
+        if chance > 0:  # it does not notice impossible evidence that is independent of the target
+            return engine.posterior(identifiers[target]).toarray(), chance
+    except gum.IncompatibleEvidence:
+        pass
+    raise NotEstimableError(
+        f"By the network's tables this cannot happen: {describe(network, given)}. Check the findings, or the zeros "
+        "in the tables."
+    )
+
+
+def search(
+    codes: Mapping[str, np.ndarray],
+    sizes: Mapping[str, int],
+    allowed: Callable[[str, str], bool],
+    required: Sequence[Arc],
+    score: Score,
+    max_parents: int,
+) -> list[Arc]:
+    """Arcs found by hill climbing on complete rows of state numbers."""
+    import pyagrum as gum
+
+    names = list(codes)
+    if len(names) < 2:
+        return []
+    template = gum.BayesNet()  # fixes the states, also those that no row has
+    for number, name in enumerate(names):
+        template.add(gum.LabelizedVariable(f"v{number}", "", _codes(sizes[name])))
+    rows = pl.DataFrame({f"v{number}": codes[name] for number, name in enumerate(names)})
+    with _short_lived(rows.select(("s" + pl.all().cast(pl.String)).name.keep()).write_csv().encode()) as path:
+        learner = gum.BNLearner(path, template)
+    learner.setNumberOfThreads(1)
+    # From an empty graph the climb often points an early arc the wrong way, and then needs false ones to make up.
+    # MIIC suggests a start. It runs before the constraints are set, as a required arc makes it fail.
+    learner.useMIIC()
+    suggested = []
+    with suppress(gum.GumException):
+        suggested = sorted(learner.learnDAG().arcs())
+    most = max([max_parents, *(sum(child == name for _, child in required) for name in names)])
+    learner.setMaxIndegree(most)
+    start = gum.DAG()
+    start.addNodes(len(names))
+    for tail, parent in enumerate(names):
+        for head, child in enumerate(names):
+            if (parent, child) in required:
+                learner.addMandatoryArc(tail, head)
+                start.addArc(tail, head)
+            elif tail != head and not allowed(parent, child):
+                learner.addForbiddenArc(tail, head)
+    for tail, head in suggested:
+        tail, head = (tail, head) if allowed(names[tail], names[head]) else (head, tail)
+        if allowed(names[tail], names[head]) and len(start.parents(head)) < most:
+            with suppress(gum.InvalidDirectedCycle):
+                start.addArc(tail, head)
+    learner.setInitialDAG(start)
+    learner.useExtendedGreedyHillClimbing()
+    {"bic": learner.useScoreBIC, "aic": learner.useScoreAIC}[score]()
+    learner.useNoPrior()
+    return [(names[tail], names[head]) for tail, head in sorted(learner.learnDAG().arcs())]
+
+
+def write(network: Network, format_: Format, identifiers: Mapping[str, str], states: Mapping[str, list[str]]) -> str:
+    import pyagrum as gum
+
+    net = _to_agrum(network, identifiers, states)
+    with tempfile.TemporaryDirectory(prefix="survpath-") as folder:
+        path = Path(folder, f"network.{format_}")
+        gum.saveBN(net, str(path))
+        return path.read_text(encoding="utf-8")
+
+
+def read(text: str, format_: Format) -> Network:
+    import pyagrum as gum
+
+    with tempfile.TemporaryDirectory(prefix="survpath-") as folder:
+        path = Path(folder, f"network.{format_}")  # the suffix picks the parser, so never the user's: one unpickles
+        path.write_text(text, encoding="utf-8")
+        try:
+            net = gum.loadBN(str(path))
+        except gum.GumException as error:
+            cause = " ".join(str(error).replace(f"{path}:", "line ").replace("[pyAgrum]", "").split())
+            raise StudyError(
+                f"This is not a valid {format_.upper()} network ({cause[:300]}). Export it again."
+            ) from None
+    nodes = []
+    for number in sorted(net.nodes()):
+        name, *parents = net.cpt(number).names  # the child comes first here, and last in the array
+        nodes.append(Node(name, list(net.variable(number).labels()), parents[::-1]))
+    in_order(nodes)
+    # The parsers read in single precision; seven digits give back the number that was written.
+    tables = [np.char.mod("%.7g", net.cpt(node.name).toarray()).astype(float) for node in nodes]
+    return build([Node(node.name, node.states, node.parents, table) for node, table in zip(nodes, tables, strict=True)])
+
+
+def _codes(count: int) -> list[str]:
+    return [f"s{state}" for state in range(count)]
+
+
+def _to_agrum(network: Network, identifiers: Mapping[str, str], states: Mapping[str, list[str]]) -> Any:
+    import pyagrum as gum
+
+    net = gum.BayesNet("survpath")
+    for node in network.nodes:
+        net.add(gum.LabelizedVariable(identifiers[node.name], "", states[node.name]))
+        for parent in reversed(node.parents):
+            net.addArc(identifiers[parent], identifiers[node.name])
+        net.cpt(identifiers[node.name]).fillWith(np.ascontiguousarray(network.table(node), dtype=float).ravel())
+    return net
+
+
+@contextmanager
+def _short_lived(rows: bytes) -> Iterator[str]:
+    """The name of a CSV file that only this user can read, and only within the block.
+
+    Given a frame, pyAgrum would leave it in the temporary folder for good. On Linux the name is a link to memory, so
+    that not even a killed process leaves rows behind.
+    """
+    with tempfile.TemporaryDirectory(prefix="survpath-") as folder:
+        path = Path(folder, "rows.csv")
+        if hasattr(os, "memfd_create") and os.path.isdir("/proc/self/fd"):
+            with open(os.memfd_create("rows"), "wb") as memory:
+                memory.write(rows)
+                memory.flush()
+                path.symlink_to(f"/proc/self/fd/{memory.fileno()}")
+                yield str(path)
+        else:
+            path.write_bytes(rows)
+            yield str(path)

@@ -1,0 +1,217 @@
+"""Walk each patient through a guideline, and compare its advice with the first treatment that they had."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath import staging
+from survpath.cohort.cells.words import name_key
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort.expressions import decide
+from survpath.cohort.reading import read
+from survpath.cohort.study.consistency import refuse_outcomes
+from survpath.cohort.study.loading import StudyLike, load_study
+from survpath.cohort.study.names import Names
+from survpath.errors import StudyError, SurvpathWarning
+from survpath.networks.findings import Source, start_rows
+from survpath.networks.guideline import Guideline, GuidelineLike, is_otherwise, load_guideline
+from survpath.networks.network import UNKNOWN
+from survpath.staging.systems import built_in
+
+STATUSES = COMPLIANT, OTHERWISE, NO_BRANCH, NOT_KNOWN = "compliant", "treated otherwise", "no branch", "unknown input"
+NONE = "none"
+TOGETHER = " + "
+
+
+@dataclass(frozen=True, eq=False)
+class Compliance:
+    """`patients`: patient, status, decision and branch (where they stopped), path, advised, received.
+
+    `decisions` has a row for each way out of each decision: decision, reached, branch, leads_to, advised, patients,
+    and how those patients ended: compliant, treated_otherwise, no_branch, unknown_input.
+    """
+
+    guideline: Guideline
+    cohort: Cohort
+    patients: pl.DataFrame
+    decisions: pl.DataFrame
+    notes: list[str]
+    inputs: dict[str, Source]  # what the guideline reads
+    rows: np.ndarray  # each patient's visit at the decision, or -1
+    waited: np.ndarray  # months from it to the first treatment on record
+    landmark: float
+    names: dict[str, list[str]]  # what the study calls each advised treatment
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{self.count(status):,} {status}" for status in STATUSES)
+        return f"{self.guideline.title}, {self.patients.height:,} patients: {counts}."
+
+    def count(self, status: str) -> int:
+        return int((self.patients["status"] == status).sum())
+
+    def advised(self, patient: int) -> list[str]:
+        """The study's names of the treatments advised for this patient."""
+        row = self.patients.row(patient, named=True)
+        options = self.guideline.decisions.get(row["decision"], {}).get(row["branch"], [])
+        return [name for option in options for name in self.names[option]]
+
+
+def follow_guideline(data: Any, study: StudyLike | None = None, guideline: GuidelineLike = "bclc") -> Compliance:
+    """`data` is a file or frame with its study, or a cohort that holds the guideline's columns."""
+    guideline = load_guideline(guideline)
+    cohort = data if isinstance(data, Cohort) else _read(data, study, guideline)
+    if not cohort.study.treatments:
+        raise StudyError(
+            "The study lists no treatments. Add a [treatments] table, such as tace = \"therapy = 'TACE'\"."
+        )
+    refuse_outcomes(Names(cohort.study), guideline.columns(), "The guideline")
+    visits, inputs, notes = _with_stages(cohort, guideline)
+    rows, received, waited, landmark = _first_treatments(cohort)
+    names, lacking = _study_names(cohort, guideline)
+    if lacking:
+        notes.append(f"Advised but not under [treatments], so never counted as received: {', '.join(lacking)}.")
+        warnings.warn(notes[-1], SurvpathWarning, stacklevel=2)
+    if cohort.visits.height > len(cohort):
+        notes.append(f"The first treatment counts if it was given within {landmark:g} months of the first findings.")
+
+    at_decision = visits[np.maximum(rows, 0)]
+    status, stopped_at, stopped_by = (np.full(len(cohort), text, dtype=object) for text in (NOT_KNOWN, None, None))
+    path, advised = np.full(len(cohort), "", dtype=object), np.full(len(cohort), None, dtype=object)
+    reached = {name: np.full(len(cohort), number == 0) for number, name in enumerate(guideline.decisions)}
+    exits = []
+    for decision in guideline.in_order():
+        for branch, taken in _branches(guideline, decision, at_decision, reached[decision], rows >= 0).items():
+            leads_to = guideline.decisions[decision].get(branch)
+            exits.append((decision, branch, leads_to, taken))
+            path[taken] += f"; {branch}" if leads_to else ""
+            if isinstance(leads_to, str):
+                reached[leads_to] |= taken
+                continue
+            stopped_at[taken], stopped_by[taken] = decision, branch
+            status[taken] = branch if leads_to is None else _judge(received[taken], leads_to, names)
+            advised[taken] = leads_to and " or ".join(leads_to)
+    columns = {
+        "status": status,
+        "decision": stopped_at,
+        "branch": stopped_by,
+        "path": [text[2:] or None for text in path],
+    }
+    columns |= {"advised": advised, "received": received}
+    patients = cohort.patients.select("patient", *(pl.Series(n, list(v), pl.String) for n, v in columns.items()))
+    decisions = pl.DataFrame(
+        [
+            {
+                "decision": decision,
+                "reached": int(reached[decision].sum()),
+                "branch": branch,
+                "leads_to": leads_to if isinstance(leads_to, str) else None,
+                "advised": " or ".join(leads_to) if isinstance(leads_to, list) else None,
+                "patients": int(taken.sum()),
+                **{name.replace(" ", "_"): int((status[taken] == name).sum()) for name in STATUSES},
+            }
+            for decision, branch, leads_to, taken in exits
+            if leads_to or taken.any()
+        ],
+        schema_overrides={"leads_to": pl.String, "advised": pl.String},
+    )
+    return Compliance(guideline, cohort, patients, decisions, notes, inputs, rows, waited, landmark, names)
+
+
+def _read(data: Any, study: StudyLike | None, guideline: Guideline) -> Cohort:
+    if study is None:
+        raise StudyError("A table needs its study: follow_guideline(data, study, guideline).")
+    study = load_study(study)
+    systems = [name for name in map(name_key, guideline.columns()) if name in built_in(study.staging)]
+    return read(data, study, extra=[*guideline.columns(), *staging.inputs(study, systems)])
+
+
+def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, dict[str, Source], list[str]]:
+    """The visits, with a column for each staging system that the guideline reads and the data do not record."""
+    held = {name_key(name): name for name in cohort.visits.columns}
+    systems = {name_key(name): name for name in (*built_in(cohort.study.staging), *cohort.study.staging.custom)}
+    visits, inputs, notes = cohort.visits, {}, list[str]()
+    for name in guideline.columns():
+        if name_key(name) in held:
+            inputs[held[name_key(name)]] = Source("column")
+            continue
+        remedy = f'If the data record it, add {name} = "THEIR COLUMN" under [rename].'
+        if name_key(name) not in systems:
+            raise StudyError(f"The guideline reads '{name}', which is not a column of the data. {remedy}")
+        staged = staging.stage(cohort, [systems[name_key(name)]]).popitem()[1]
+        if staged.problem:
+            raise StudyError(f"{staged.problem} {remedy} Otherwise name those inputs there, or under staging.assume.")
+        visits, inputs[staged.name] = visits.with_columns(staged.label), Source("stage")
+        notes += [f"{staged.title}: {assumption}" for assumption in staged.assumptions]
+    return visits, inputs, notes
+
+
+def _first_treatments(cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Each patient's visit at the decision, first treatment (None if unknown) and wait for it; and the landmark."""
+    settings, rows = cohort.study.network, start_rows(cohort).copy()
+    in_slice = cohort.slice == settings.slice
+    opening = np.full(len(cohort), np.inf)
+    np.minimum.at(opening, cohort.patient[in_slice], cohort.day[in_slice])
+    given = cohort.treatments.filter(cohort.treatments["_day"].to_numpy() >= opening[cohort.treatments["_patient"]])
+    first = (
+        given.filter(pl.col("_day") == pl.col("_day").min().over("_patient"))
+        .group_by("_patient")
+        .agg(pl.col("_day").first(), pl.col("treatment").cast(pl.String).unique().sort().str.join(TOGETHER))
+    )
+    received, day = np.full(len(cohort), NONE, dtype=object), np.full(len(cohort), np.inf)
+    received[first["_patient"]], day[first["_patient"]] = first["treatment"].to_numpy(), first["_day"].to_numpy()
+    # Findings made after the treatment cannot have guided it.
+    before = np.flatnonzero(in_slice & (cohort.day <= day[cohort.patient]))
+    rows[cohort.patient[before]] = before
+    waited = np.maximum(day - cohort.day[rows], 0) / DAYS_PER_MONTH
+
+    landmark = settings.guideline.landmark
+    if landmark is None:
+        delayed = settings.guideline.wait or (waited[np.isfinite(waited)] > 0).any()
+        landmark = cohort.study.slices.months if delayed else 0.0
+    received[waited > landmark] = NONE
+    if cohort.visits.height == len(cohort):  # among visits a blank means no treatment that day; here it is a gap
+        unrecorded = (
+            cohort.visits.select(pl.any_horizontal(pl.col("^_treated:.*$").is_null())).to_series().to_numpy()[rows]
+        )
+        received[unrecorded & (received == NONE)] = None
+    received[rows < 0] = None
+    return rows, received, waited, landmark
+
+
+def _study_names(cohort: Cohort, guideline: Guideline) -> tuple[dict[str, list[str]], list[str]]:
+    names = {}
+    leaves = (end for branches in guideline.decisions.values() for end in branches.values() if isinstance(end, list))
+    for option in (option for leaf in leaves for option in leaf):
+        spellings = {name_key(name) for name in (option, *guideline.treatments.get(option, []))}
+        found = [name for name in cohort.study.treatments if name_key(name) in spellings]
+        names[option] = found or ([NONE] if spellings & {name_key(guideline.untreated), NONE} else [])
+    return names, [option for option, found in names.items() if not found]
+
+
+def _branches(
+    guideline: Guideline, decision: str, visits: pl.DataFrame, reached: np.ndarray, seen: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Who leaves a decision by each branch. A condition that cannot be decided stops a patient: it might have held."""
+    waiting, unknown, taken = reached & seen, reached & ~seen, {}
+    for condition in guideline.decisions[decision]:
+        answer = np.ones(len(reached)) if is_otherwise(condition) else decide(visits, condition)
+        taken[condition] = waiting & (answer == 1)
+        unknown |= waiting & (answer == UNKNOWN)
+        waiting &= answer == 0
+    return taken | {NO_BRANCH: waiting, NOT_KNOWN: unknown}
+
+
+def _judge(received: np.ndarray, advised: list[str], names: dict[str, list[str]]) -> np.ndarray:
+    accepted = {name for option in advised for name in names[option]}
+    verdicts = {
+        text: NOT_KNOWN
+        if text is None or not accepted
+        else COMPLIANT
+        if accepted & {text, *text.split(TOGETHER)}
+        else OTHERWISE
+        for text in set(received)
+    }
+    return np.array([verdicts[text] for text in received], dtype=object)

@@ -1,0 +1,152 @@
+"""Survival and other outcomes, period by period: their nodes, and each patient's states."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort.expressions import decide, evaluate
+from survpath.cohort.study.data import DAYS_PER_UNIT
+from survpath.cohort.study.network import Outcome
+from survpath.errors import NotEstimableError, StudyError
+from survpath.networks.findings import states_for, to_codes
+from survpath.networks.network import ALIVE, DEAD, UNKNOWN, Node, show
+from survpath.stats.accuracy import censoring_weights
+
+MAX_HORIZONS = 24
+NOT_ALIVE = "not alive"
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """The patients' starting visits, and the months from there to death or last contact."""
+
+    rows: np.ndarray
+    time: np.ndarray
+    event: np.ndarray
+
+    def state_at(self, months: float) -> np.ndarray:
+        dead = self.event & (self.time <= months)
+        return np.where(dead, DEAD, np.where(self.time >= months, ALIVE, UNKNOWN)).astype(np.int8)
+
+
+def follow_up(cohort: Cohort, rows: np.ndarray) -> FollowUp:
+    # Rounded, so that a time of exactly 12 months stays on the horizon after its trip through days.
+    return FollowUp(rows, np.round(cohort.months_left[rows], 9), cohort.event[rows].astype(bool))
+
+
+def node_name(outcome: str, months: float) -> str:
+    return f"{outcome}_{show(months)}m"
+
+
+def checked_horizons(horizons: Sequence[float], followed: FollowUp) -> list[float]:
+    horizons = sorted({float(months) for months in horizons})
+    if not 0 < len(horizons) <= MAX_HORIZONS or not all(months > 0 for months in horizons):
+        raise StudyError(f"Give from 1 to {MAX_HORIZONS} horizons, in months above 0, such as --horizons 12,24,36.")
+    if not (followed.event & (followed.time <= horizons[-1])).any():
+        raise NotEstimableError(
+            f"Nobody had the event by month {show(horizons[-1])}. Check data.event, data.unit and the horizons."
+        )
+    if followed.time.max() < horizons[-1]:
+        raise NotEstimableError(
+            f"Nobody was followed to month {show(horizons[-1])}: the longest follow-up is {followed.time.max():.1f} "
+            "months. Choose earlier horizons, or check data.unit."
+        )
+    return horizons
+
+
+def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Sequence[float]) -> list[Node]:
+    outcome = cohort.study.network.outcomes[name]
+    if (bool(outcome.time), bool(outcome.event)) == (True, True) and not (outcome.columns or outcome.visits):
+        states, cuts = ["no", "yes"], list[float]()
+    elif outcome.time or outcome.event or bool(outcome.columns) == bool(outcome.visits):
+        raise StudyError(f"network.outcomes.{name}: give `time` with `event`, or `columns`, or `visits`.")
+    elif outcome.columns and len(outcome.columns) != len(horizons):
+        raise StudyError(f"network.outcomes.{name}: list one column for each of the {len(horizons)} horizons.")
+    else:
+        values = [_period_values(cohort, followed.rows, outcome, horizons, period) for period in range(len(horizons))]
+        states, cuts = states_for(
+            pl.concat([v.to_frame() for v in values], how="vertical_relaxed").to_series(), name, 3, outcome.cuts
+        )
+        if len(states) < 2:
+            raise NotEstimableError(f"network.outcomes.{name} is the same in every patient. Check it, or remove it.")
+    label, word = cohort.study.labels.get(name, name), "by" if outcome.time else "up to"
+    return [
+        Node(
+            node_name(name, months),
+            states if outcome.time or not period else [*states, NOT_ALIVE],
+            cuts=cuts,
+            label=f"{label} {word} month {show(months)}",
+            role="outcome",
+            months=months,
+            settable=False,
+        )
+        for period, months in enumerate(horizons)
+    ]
+
+
+def read_outcome(
+    cohort: Cohort, followed: FollowUp, outcome: Outcome, node: Node, horizons: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each patient's state of one period's node, and weights that make up for those in whom it is not known."""
+    period, vital = horizons.index(node.months), followed.state_at(node.months)
+    weights = np.ones(len(vital))
+    if outcome.time and outcome.event:
+        time, happened = event_times(cohort, followed, outcome)
+        codes = np.where(happened & (time <= node.months), 1, np.where(time >= node.months, 0, UNKNOWN))
+        at_risk = time > (horizons[period - 1] if period else -1)
+        for group in (at_risk & (vital == state) for state in (ALIVE, DEAD)):
+            weights[group] = np.nan_to_num(censoring_weights(time[group], happened[group], node.months), nan=1)
+    else:
+        codes = to_codes(node, _period_values(cohort, followed.rows, outcome, horizons, period))
+        if period:
+            codes = np.where(followed.state_at(horizons[period - 1]) == DEAD, len(node.states) - 1, codes)
+    return np.where(vital == UNKNOWN, UNKNOWN, codes).astype(np.int8), weights
+
+
+def event_times(cohort: Cohort, followed: FollowUp, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+    """Months to the outcome or to the last look for it; infinite for those who died without it, NaN if unknown."""
+    last = cohort.first_visit[cohort.patient[followed.rows] + 1] - 1
+    time = np.round(in_months(cohort, outcome.time or "")[last] - cohort.day[followed.rows] / DAYS_PER_MONTH, 9)
+    answer = decide(cohort, outcome.event or "")[last]
+    time = np.where(answer == UNKNOWN, np.nan, np.maximum(time, 0))
+    return np.where((answer == 0) & followed.event & (time >= followed.time - 0.05), np.inf, time), answer == 1
+
+
+def in_months(cohort: Cohort, text: str) -> np.ndarray:
+    """A column or expression that is in the study's unit of time, on every visit."""
+    values = _column(cohort, text)
+    if values.dtype == pl.String:
+        raise StudyError(f"[network]: '{text}' must be a length of time in {cohort.study.data.unit}, but holds text.")
+    return values.to_numpy() * DAYS_PER_UNIT[cohort.study.data.unit] / DAYS_PER_MONTH
+
+
+def _column(cohort: Cohort, text: str) -> pl.Series:
+    values = cohort.visits[text] if text in cohort.visits else evaluate(cohort.visits, {"value": text})["value"]
+    return values if values.dtype == pl.String else values.cast(pl.Float64)
+
+
+def _period_values(
+    cohort: Cohort, rows: np.ndarray, outcome: Outcome, horizons: Sequence[float], period: int
+) -> pl.Series:
+    patients = cohort.patient[rows]
+    if outcome.columns:
+        return _column(cohort, outcome.columns[period]).gather(cohort.first_visit[patients + 1] - 1).alias("value")
+    if outcome.visits not in cohort.visits:
+        raise StudyError(
+            f"network.outcomes: visits = '{outcome.visits}' must name a column. Define it under [derived]."
+        )
+    start = np.full(len(cohort), np.inf)
+    start[patients] = cohort.day[rows]
+    months = np.round((cohort.day - start[cohort.patient]) / DAYS_PER_MONTH, 9)
+    inside = (months > (horizons[period - 1] if period else 0)) & (months <= horizons[period])
+    if f"_carried:{outcome.visits}" in cohort.visits:
+        inside &= cohort.visits[f"_carried:{outcome.visits}"].to_numpy() == 0
+    measured = cohort.visits.select("_patient", value=outcome.visits).filter(inside).drop_nulls()
+    if outcome.summary == "sum" and measured["value"].dtype == pl.String:
+        raise StudyError(f"network.outcomes: '{outcome.visits}' holds text, which cannot be summed.")
+    summed = measured.group_by("_patient").agg(getattr(pl.col("value"), outcome.summary)())
+    wanted = pl.DataFrame({"_patient": patients}, schema={"_patient": summed["_patient"].dtype})
+    return wanted.join(summed, on="_patient", how="left", maintain_order="left")["value"]

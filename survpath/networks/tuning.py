@@ -1,0 +1,114 @@
+"""The settings of the search, chosen by cross-validation within the training patients."""
+
+from collections.abc import Callable
+from dataclasses import replace as changed
+from itertools import product
+
+import numpy as np
+
+from survpath.cohort.study.network import Network as Settings
+from survpath.errors import NotEstimableError
+from survpath.networks import agrum, hazard, selection, structure
+from survpath.networks.batch import Codes
+from survpath.networks.findings import Finding
+from survpath.networks.hazard import Effect, Periods
+from survpath.networks.model import Choice
+from survpath.networks.network import DEAD, Network
+from survpath.networks.outcomes import FollowUp
+from survpath.networks.structure import SURVIVAL, Constraints
+from survpath.stats.folds import deal_folds
+
+FOLDS = 5
+BINS, PENALTIES = (5, 3, 8), (25.0, 80.0, 8.0, 2.0)  # each with the usual value first
+LENIENT, STRICT = -1.0, 2.0  # log Bayes factors with which a finding may enter a survival table
+_DEPARTURE = 1.5  # the held-out log likelihood that an unusual setting must gain, so that noise does not choose it
+_TREATMENT_SPREAD, _CONFOUNDER_SPREAD = 5.0, 1.5  # shrinking these would bias the effect of treatment
+_LEFT_FOR_OTHERS = 25  # room for two more findings, however many treatments there are
+_TUNED_ON = 10_000  # patients
+
+
+def tune(
+    findings_with: Callable[[int], list[Finding]],
+    followed: FollowUp,
+    horizons: list[float],
+    constraints: Constraints,
+    settings: Settings,
+    seed: int,
+) -> tuple[list[Finding], Choice]:
+    """Choose by cross-validation whatever the study leaves open."""
+    patients = sample(len(followed.time), _TUNED_ON, seed)
+    time, event = followed.time[patients], followed.event[patients]
+    folds = deal_folds(len(patients), FOLDS, seed, event & (time <= horizons[-1]))
+    splits = [
+        [Periods(time, event, horizons, np.flatnonzero((folds == fold) == held)) for held in (False, True)]
+        for fold in range(FOLDS)
+    ]
+    # With many events, a finding that cannot show its worth has none to speak of.
+    usual = np.interp(np.log1p((followed.state_at(horizons[-1]) == DEAD).sum()), np.log([500, 2000]), [LENIENT, STRICT])
+    entries = [STRICT] if settings.causal else list(dict.fromkeys([round(float(usual), 1), LENIENT, STRICT]))
+    entries = entries if settings.entry is None else [settings.entry]
+    grid = [
+        (penalty, entry) for entry, penalty in product(entries, [settings.penalty] if settings.penalty else PENALTIES)
+    ]
+    tried: dict[int, list[Finding]] = {}
+    fits: dict[tuple[int, float, float], float] = {}
+    for bins in [settings.bins] if settings.bins else BINS:
+        findings = findings_with(bins)
+        if not findings:
+            raise NotEstimableError("No feature varies between the patients. Check [features] and data.include.")
+        if any([f.node.states for f in findings] == [f.node.states for f in other] for other in tried.values()):
+            continue
+        tried[bins] = findings
+        sampled = [changed(finding, codes=finding.codes[patients]) for finding in findings]
+        complete = structure.filled({finding.node.name: finding.codes for finding in sampled}, seed)
+        network, beliefs = among_findings(sampled, complete, constraints, "bic")
+        effects = main_effects(sampled, network, beliefs, constraints, len(horizons))
+        scores = np.sum([selection.held_out_fit(train, test, effects, beliefs, grid) for train, test in splits], axis=0)
+        if selection.table_rows([effect for effect in effects if effect.forced]) > selection.room(len(horizons)):
+            scores[:] = -np.inf
+        fits |= {(bins, *setting): score for setting, score in zip(grid, scores, strict=True)}
+    first = next(iter(fits))
+    bins, penalty, entry = max(fits, key=lambda key: fits[key] - _DEPARTURE * np.not_equal(key, first).sum())
+    score = settings.score or ("bic" if settings.causal else None)
+    if score is None:
+        nodes = [finding.node for finding in tried[bins]]
+        codes = {finding.node.name: finding.codes[patients] for finding in tried[bins]}
+        score = structure.best_score(nodes, structure.redrawn(nodes, codes, constraints, seed), constraints, folds)
+    return tried[bins], Choice(bins, penalty, entry, score)
+
+
+def among_findings(
+    findings: list[Finding], complete: Codes, constraints: Constraints, score: agrum.Score, em_steps: int = 0
+) -> tuple[Network, dict[str, np.ndarray]]:
+    """The network of the findings, searched for on `complete`, and what it believes of each patient's blanks."""
+    codes = {finding.node.name: finding.codes for finding in findings}
+    network = structure.connect([f.node for f in findings], complete, constraints, score)
+    network = structure.with_tables(network, codes, em_steps)
+    return network, {name: structure.belief_in(network, name, codes) for name in codes}
+
+
+def main_effects(
+    findings: list[Finding], network: Network, beliefs: hazard.Beliefs, constraints: Constraints, periods: int
+) -> list[Effect]:
+    """An effect on survival for each finding. A treatment and its causes stay in, so that it can be set."""
+    required = {parent for parent, child in constraints.required if child == SURVIVAL}
+    allowed = {finding.node.name: finding for finding in findings if constraints.allows(finding.node.name, SURVIVAL)}
+    forced, spread = required & allowed.keys(), {}
+    for node in network.nodes:
+        family = {node.name, *node.parents} & allowed.keys()
+        rows = np.prod([float(len(network[name].states)) for name in forced | family])
+        if node.role == "treatment":
+            spread = dict.fromkeys(family, _CONFOUNDER_SPREAD) | spread | {node.name: _TREATMENT_SPREAD}
+            if rows * (1 if node.name in required else _LEFT_FOR_OTHERS) <= selection.room(periods):
+                forced |= family
+    return [
+        changed(
+            hazard.main_effect(name, beliefs[name], f.ordered, range(periods), spread.get(name, 1)),
+            forced=name in forced,
+        )
+        for name, f in allowed.items()
+    ]
+
+
+def sample(patients: int, most: int, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(patients)[:most])

@@ -1,0 +1,239 @@
+"""The report on a Bayesian network: what it looks like, what it rests on and, if validated, how well it predicts."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from survpath.networks.model import NetworkModel
+from survpath.networks.network import describe_row
+from survpath.report import words
+from survpath.report.frame import Report, Section, versions
+from survpath.report.network_chart import network_chart
+from survpath.report.theme import GREY, colour_scale, values
+from survpath.workflows.network_summary import NetworkSummary, summarise_network
+from survpath.workflows.network_validation import HELD_OUT, NETWORK, NetworkValidation
+
+_LONGEST_TABLE = 200
+_TOP_FINDINGS = 10
+
+
+def network_report(result: NetworkModel | NetworkValidation) -> Report:
+    """The report on any network, or on the result of `validate_network`."""
+    model = result.model if isinstance(result, NetworkValidation) else result
+    summary, training = summarise_network(model), model.training
+    size = f"{words.counted(len(model.network.nodes), 'node')}, {words.counted(len(model.network.arcs), 'arc')}"
+    if training:
+        size += f"; learned from {training.patients:,} patients with {training.events:,} events"
+    report = Report(model.network.title or ("Risk network" if training else "Bayesian network"), size)
+    draw_network(report.section("The network"), summary)
+    if model.survival_nodes:
+        _survival(report, summary)
+    else:
+        _tables(report, summary)
+    if isinstance(result, NetworkValidation):
+        _accuracy(report, result)
+        _predictors(report, result)
+        _cohorts(report, result)
+    elif training:
+        report.findings.append("This page does not measure accuracy: `survpath network report` does.")
+    if training:
+        choice = training.choice
+        report.section("Methods").text(
+            f"Numbers were cut into up to {choice.bins} groups. Arcs among the findings came from hill climbing with "
+            f"the {choice.score.upper()} score. Survival tables came from a Cox model over the periods "
+            f"(ridge penalty {choice.penalty:g}), which a finding entered with a log Bayes factor above "
+            f"{choice.entry:g}. Settings that the study left open were chosen by cross-validation within the training "
+            "patients. Predictions are exact, with blank findings summed out, which assumes that being blank says "
+            "nothing in itself."
+        ).bullets(training.notes).note(versions("pyagrum", "numpy", "scikit-learn"))
+    return report
+
+
+def draw_network(section: Section, summary: NetworkSummary) -> None:
+    network = summary.model.network
+    alone = [name for name in network.names if network.arcs and not any(name in arc for arc in network.arcs)]
+    caption = "Wider arcs join nodes that share more information (logarithmic scale)."
+    caption += f" Not drawn, as they have no arc: {words.listed(alone)}." if alone else ""
+    section.figure("network", network_chart(network, summary.arcs), caption)
+    if not all(node.settable for node in network.nodes):
+        settable = words.listed(node.name for node in network.nodes if node.settable)
+        section.caution(
+            "Arcs learned from data show association, not cause. "
+            + (
+                f"Only {settable} can be set, and that gives an effect only if no confounder is missing."
+                if settable
+                else "This network predicts; it does not answer what would happen if something were changed."
+            )
+        )
+    nodes = summary.nodes.select(
+        Node="node", **{"States (overall share)": "states", "Markov blanket": "markov_blanket"}
+    )
+    note = "Once a node's Markov blanket is known, no other node changes what to expect of it."
+    section.table("nodes", nodes, "The nodes.", note=note, data=summary.nodes, folded=nodes.height > 15)
+    if network.arcs:
+        arcs = summary.arcs.rename({"parent": "From", "child": "To", "bits": "Mutual information (bits)"})
+        section.table("arcs", arcs, "The arcs, strongest first.", {arcs.columns[-1]: ".4f"}, folded=True)
+
+
+def _survival(report: Report, summary: NetworkSummary) -> None:
+    last = summary.model.survival_nodes[-1]
+    parents = [name for name in last.parents if summary.model.network[name].role != "survival"]
+    report.findings.append(
+        f"Survival depends directly on {words.listed(parents)}." if parents else "No finding predicts survival."
+    )
+    table = summary.conditional_survival.select(
+        pl.col("alive_at").alias("If alive at month"),
+        pl.format("To month {}", _plain("months")).alias("to"),
+        "survival",
+    ).pivot("to", index="If alive at month", values="survival")
+    formats = dict.fromkeys(table.columns, ".0%") | {"If alive at month": "g"}
+    report.section("Conditional survival").table(
+        "conditional-survival", table, "Survival, with no finding given.", formats
+    )
+
+
+def _tables(report: Report, summary: NetworkSummary) -> None:
+    network, section = summary.model.network, report.section("Tables")
+    if summary.unseen.height:
+        report.findings.append(f"No patient stands behind {words.counted(summary.unseen.height, 'row')} of the tables.")
+        unseen = summary.unseen.rename({"node": "Node", "row": "Row"})
+        section.table(
+            "unseen",
+            unseen.head(_LONGEST_TABLE),
+            "Rows that the data never saw: their prior alone speaks.",
+            data=unseen,
+        )
+    for node in network.nodes:
+        table = network.table(node)
+        rows = [row for row, _ in zip(network.rows(node), range(_LONGEST_TABLE), strict=False)]
+        columns: dict[str, Any] = {"Given": [describe_row(network, node, row) or "(no parents)" for row in rows]}
+        columns |= {f"P({state})": [table[row][i] for row in rows] for i, state in enumerate(node.states)}
+        formats = dict.fromkeys(list(columns)[1:], ".4g")
+        if node.seen is not None:
+            columns["Patients"] = [int(node.seen[row]) for row in rows]
+        note = f"The first {_LONGEST_TABLE} rows." if table[..., 0].size > _LONGEST_TABLE else ""
+        section.table(
+            node.name, pl.DataFrame(columns), node.label or node.name, formats, note=note, folded=len(rows) > 16
+        )
+
+
+def _accuracy(report: Report, result: NetworkValidation) -> None:
+    section = report.section("Accuracy")
+    repeated = f", repeated {result.repeats} times" if result.repeats > 1 else ""
+    section.text(
+        f"Held-out figures come from {result.folds}-fold cross-validation{repeated}, with cuts, settings and arcs "
+        "learned again in each fold. The AUC is the chance that a patient with the event by the horizon had a higher "
+        "risk than one without, weighted for censoring. Only what is known at the start is used."
+    )
+    survival = [node.name for node in result.model.survival_nodes]
+    for (cohort,), scores in result.scores.group_by("cohort", maintain_order=True):
+        ours = scores.filter(pl.col("system") == NETWORK, pl.col("target").is_in(survival)).to_dicts()
+        figures = words.listed(f"{words.number(row['auc'])} at {row['months']:g} months" for row in ours)
+        where = "On held-out patients" if cohort == HELD_OUT else f"In {cohort}"
+        report.findings.append(f"{where} the AUC for survival is {figures}.{_verdict(scores)}")
+        shown = pl.DataFrame(
+            {
+                "Target": row["target"],
+                "System": row["system"],
+                "Patients": row["patients"],
+                "Events": row["events"],
+                "AUC (95% CI)": words.interval(row["auc"], row["lower"], row["upper"], 3),
+                "Network's lead (95% CI)": words.interval(
+                    row.get("difference"), row.get("difference_lower"), row.get("difference_upper"), 3, signed=True
+                ),
+                "p": words.p_value(row.get("p_value")),
+            }
+            for row in scores.iter_rows(named=True)
+        )
+        note = "An existing score is compared with the network on the patients who have it. p-values are not adjusted."
+        section.table(f"auc-{cohort}", shown, f"AUC: {cohort}.", note=note, data=scores)
+        caption = (
+            f"Calibration: {cohort}. Predicted against Kaplan-Meier survival in up to five groups, with 95% limits."
+        )
+        if cohort != HELD_OUT:
+            caption += " The recalibration was fitted on these same patients."
+        section.figure(f"calibration-{cohort}", _calibration_chart(result.calibration.filter(cohort=cohort)), caption)
+    section.bullets(result.notes)
+    if result.subgroups.height:
+        shown = pl.DataFrame(
+            {"Cohort": row["cohort"], "Subgroup": f"{row['finding']}: {row['state']}", "Patients": row["patients"]}
+            | {"at": f"{row['months']:g} months", "auc": words.interval(row["auc"], row["lower"], row["upper"])}
+            for row in result.subgroups.iter_rows(named=True)
+        ).pivot("at", values="auc")
+        note = "Within a subgroup of a strong predictor the AUC is expected to be lower."
+        section.table(
+            "subgroups", shown, "AUC for survival by subgroup.", note=note, data=result.subgroups, folded=True
+        )
+
+
+def _verdict(scores: pl.DataFrame) -> str:
+    if "p_value" not in scores:
+        return ""
+    clear = scores.filter(pl.col("p_value") < 0.05)
+    sides = {
+        "better than": clear.filter(pl.col("difference") > 0),
+        "worse than": clear.filter(pl.col("difference") < 0),
+    }
+    phrases = [
+        f"{side} {words.listed(rows['system'].unique(maintain_order=True))}"
+        for side, rows in sides.items()
+        if rows.height
+    ]
+    if not phrases:
+        return " No other system differs clearly from the network."
+    return f" For at least one target the network is {', and '.join(phrases)} (p < 0.05, unadjusted)."
+
+
+def _calibration_chart(calibration: pl.DataFrame) -> Any:
+    share = {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5)}
+    key = alt.Color("system:N", scale=colour_scale(calibration["system"].unique(maintain_order=True)), title=None)
+    panels = []
+    for (months,), groups in calibration.group_by("months", maintain_order=True):
+        base = alt.Chart(values(groups)).encode(x=alt.X("predicted:Q", title="Predicted survival", **share), color=key)
+        ideal = alt.Chart(values([{"predicted": end, "observed": end} for end in (0, 1)]))
+        panels.append(
+            alt.layer(
+                ideal.mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1).encode(x="predicted:Q", y="observed:Q"),
+                base.mark_rule().encode(y="lower:Q", y2="upper:Q"),
+                base.mark_point(filled=True, opacity=1).encode(
+                    y=alt.Y("observed:Q", title="Observed survival", **share)
+                ),
+            ).properties(width=170, height=170, title=f"{months:g} months")
+        )
+    return alt.concat(*panels, columns=3)
+
+
+def _predictors(report: Report, result: NetworkValidation) -> None:
+    table = result.ranking.pivot("target", index="finding", values="auc").rename({"finding": "Finding"})
+    report.section("Predictors").table(
+        "predictors",
+        table.head(_TOP_FINDINGS),
+        "The strongest findings: the held-out AUC of each alone.",
+        dict.fromkeys(table.columns[1:], ".3f"),
+        data=result.ranking,
+    )
+
+
+def _cohorts(report: Report, result: NetworkValidation) -> None:
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for row in result.baseline.iter_rows(named=True):
+        cells = rows.setdefault(
+            (row["variable"], row["level"]), {"Finding": row["variable"], "Level": row["level"] or ""}
+        )
+        cells[f"{row['group']} "] = row["summary"]
+        if row["group"] != "training":
+            cells[f"Difference, {row['group']}"] = words.number(row["standardised_difference"], signed=True)
+    large = result.baseline.filter(pl.col("standardised_difference").abs() > 0.25)
+    for (cohort,), found in large.group_by("group", maintain_order=True):
+        names = words.listed(found["variable"].unique(maintain_order=True))
+        report.findings.append(f"{cohort} differs markedly from the training cohort in {names}.")
+    note = "Median (quartiles) or count (share)."
+    if result.baseline["group"].n_unique() > 1:
+        note += " A standardised difference under 0.1 is balanced, and one over 0.25 is large."
+    shown = pl.DataFrame(list(rows.values()), infer_schema_length=None)
+    report.section("The patients").table("baseline", shown, "Findings at the start.", note=note, data=result.baseline)
+
+
+def _plain(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String).str.strip_suffix(".0")

@@ -1,0 +1,198 @@
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+from survpath.cohort.simulate import simulate
+from survpath.errors import DataError, StudyError
+from survpath.networks.compliance import follow_guideline
+from survpath.networks.files import load_network
+from survpath.networks.guideline import load_guideline
+from survpath.networks.pathway_model import fit_pathways
+from survpath.networks.what_if import if_all_compliant, what_if
+
+pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
+GUIDELINE = {
+    "decisions": {
+        "Fitness": {"ps = 0": "Stage", "ps > 2": ["none"]},
+        "Stage": {"stage = 'early'": ["surgery"], "otherwise": ["drug", "surgery"]},
+    }
+}
+STUDY = {
+    "data": {"patient": "id", "follow_up": "months", "unit": "months", "event": "died"},
+    "treatments": {"surgery": "therapy = 'surgery'", "drug": "therapy = 'drug'"},
+}
+
+
+def test_departures_gaps_in_the_guideline_and_unknown_inputs_are_told_apart():
+    cases = [
+        (0, "early", "surgery", "compliant"),
+        (0, "early", "drug", "treated otherwise"),
+        (0, "late", "drug", "compliant"),
+        (3, None, "nothing", "compliant"),
+        (1, "early", "surgery", "no branch"),
+        (None, "early", "surgery", "unknown input"),
+        (0, None, "drug", "unknown input"),
+        (0, "early", None, "unknown input"),
+    ]
+    frame = pl.DataFrame(cases, ["ps", "stage", "therapy", "expected"], orient="row")
+    result = follow_guideline(frame.with_row_index("id").with_columns(months=5, died=1), STUDY, GUIDELINE)
+    assert result.patients["status"].to_list() == frame["expected"].to_list()
+    assert result.patients["path"][0] == "ps = 0; stage = 'early'"
+    assert result.decisions.filter(decision="Stage").select("reached", "branch", "patients", "compliant").rows() == [
+        (5, "stage = 'early'", 3, 1),
+        (5, "otherwise", 1, 1),
+        (5, "unknown input", 1, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("decisions", "message"),
+    [
+        ({"A": {"x = 1": "surgery"}}, r'such as \["surgery"\]'),
+        ({"A": {"x = 1": "B"}, "B": {"x = 2": "A"}}, "circle"),
+        ({"A": {"x = 1": ["a"]}, "B": {"x = 2": ["b"]}}, "no branch leads to decision 'B'"),
+        ({"A": {"otherwise": ["a"], "x = 1": ["b"]}}, "Put it last"),
+        ({"A": {"(SELECT 1) = 1": ["a"]}}, "SELECT"),
+        ({"A": {f"x = {number}": ["a"] for number in range(201)}}, "up to 200"),
+    ],
+)
+def test_a_faulty_guideline_is_explained(decisions, message):
+    with pytest.raises(StudyError, match=message):
+        load_guideline({"decisions": decisions})
+
+
+def test_bclc_is_computed_from_visits_and_later_treatment_does_not_count():
+    simulation = simulate(300)
+    result = follow_guideline(simulation.visits, simulation.study, "BCLC")
+    stage_b = result.patients.filter(branch="bclc = 'B'")
+    assert stage_b.height > 50
+    assert (stage_b["status"] == "compliant").to_list() == stage_b["received"].str.contains("tace").to_list()
+    assert (result.patients["received"].to_numpy()[result.waited > result.landmark] == "none").all()
+
+
+@pytest.fixture(scope="module")
+def clinic():
+    """Late stage triples the death rate and draws the drug; surgery halves it; waiting changes nothing."""
+    random, patients = np.random.default_rng(0), 6000
+    late, frail = random.random((2, patients)) < [[0.5], [0.3]]
+    therapy = np.where(random.random(patients) < 0.8 - 0.4 * late - 0.3 * frail, "surgery", "drug")
+    untreated_rate = 0.02 * 3**late * 2**frail
+    noise, lost = random.exponential(size=patients), random.uniform(3, 60, patients)
+    death = noise / (untreated_rate * np.where(therapy == "surgery", 0.5, 1))
+    wait = random.uniform(0, 4, patients)
+    frame = pl.DataFrame(
+        {
+            "id": np.arange(patients),
+            "ps": 0,
+            "stage": np.where(late, "late", "early"),
+            "frail": pl.Series(frail).set(pl.Series(np.arange(patients) % 50 == 0), None),
+            "therapy": therapy,
+            "waited": pl.Series(wait).set(pl.Series(wait > death), None),
+            "months": np.minimum(death, lost),
+            "died": death <= lost,
+            "with_surgery": noise / (untreated_rate * 0.5),
+        }
+    )
+    study = STUDY | {"features": {"frail": "auto"}}
+    return frame, study, fit_pathways(follow_guideline(frame, study, GUIDELINE), [6, 12, 24], resamples=20)
+
+
+def test_a_what_if_about_the_treatment_received_returns_what_happened(clinic):
+    frame, _, pathways = clinic
+    for patient in frame.head(51).iter_rows(named=True):
+        for row in what_if(pathways, patient["id"]).filter(scenario="as treated").iter_rows(named=True):
+            if patient["died"] or patient["months"] >= row["months"]:
+                happened = float(patient["months"] > row["months"])
+                assert [row[key] for key in ("survival", "lower", "upper", "lower_bound", "upper_bound")] == [
+                    happened
+                ] * 5
+            else:
+                assert row["similar_survival"] < row["survival"] < 1
+
+
+def test_what_ifs_recover_the_outcome_under_the_other_treatment(clinic):
+    frame, _, pathways = clinic
+    patients = frame.filter(therapy="drug", stage="late", died=True).filter(pl.col("months") <= 12).head(300)
+    rows = pl.concat(what_if(pathways, patient) for patient in patients["id"]).filter(treatment="surgery", months=12)
+    assert rows["survival"].mean() == approx((patients["with_surgery"] > 12).mean(), abs=0.06)
+    assert (rows["lower_bound"] <= rows["survival"]).all() and (rows["survival"] <= rows["upper_bound"]).all()
+    assert set(rows["scenario"]) == {"by the guideline"}
+
+
+def test_the_gain_from_compliance_is_adjusted_for_severity(clinic):
+    frame, _, pathways = clinic
+    departed = frame.filter(stage="early", therapy="drug")
+    row = if_all_compliant(pathways).row(2, named=True)
+    assert row["patients"] == departed.height
+    assert row["by_guideline"] == approx((departed["with_surgery"] > 24).mean(), abs=0.04)
+    assert 0 < row["lower"] < row["difference"] < row["upper"]
+
+
+def test_a_treatment_that_nobody_comparable_had_is_declined(clinic):
+    frame, study, _ = clinic
+    frame = frame.head(800).filter((pl.col("stage") == "late") | (pl.col("therapy") == "drug"))
+    pathways = fit_pathways(follow_guideline(frame, study, GUIDELINE), resamples=0)
+    row = what_if(pathways, frame.filter(stage="early")["id"][0]).filter(treatment="surgery").row(0, named=True)
+    assert (row["survival"], row["similar_patients"]) == (None, 0)
+    assert "declined" in row["note"]
+    with pytest.raises(DataError, match="no patient 'x'"):
+        what_if(pathways, "x")
+
+
+def test_from_a_landmark_a_longer_wait_gains_no_immortal_time(clinic):
+    frame, study, _ = clinic
+    study = study | {"network": {"guideline": {"wait": "waited", "wait_cuts": [2], "landmark": 4}}}
+    pathways = fit_pathways(follow_guideline(frame, study, GUIDELINE), [12, 24], resamples=0)
+    patient = frame.filter(pl.col("months") > 4, pl.col("waited") < 2, stage="late")["id"][0]
+    rows = what_if(pathways, patient).filter(pl.col("scenario").is_in(["as treated", "other wait"]), months=12)
+    assert rows["wait"].to_list() == ["<2", "2 or more"]
+    assert rows["similar_survival"][0] == approx(rows["similar_survival"][1], abs=0.03)
+    assert "landmark" in what_if(pathways, frame.filter(pl.col("months") < 4)["id"][0])["note"].item()
+
+
+def test_the_guidelines_network_is_saved_like_any_other(clinic, tmp_path):
+    clinic[2].model.save(tmp_path / "pathways.json")
+    answer = load_network(tmp_path / "pathways.json").answer({"stage": "late", "frail": "no"}, {"treatment": "surgery"})
+    assert answer["survival_24m"][0] == approx(np.exp(-24 * 0.03), abs=0.03)
+
+
+TREATMENTS = {"resection": "Resection", "ablation": "Ablation", "transplant": "OLTx", "tace": "TACE", "sirt": "SIRT"}
+TREATMENTS |= {"medical": "Medical", "supportive": "Supportive care"}
+NEWCASTLE = {
+    "data": {
+        "follow_up": "Survival_fromMDM",
+        "unit": "months",
+        "event": "Alive_Dead",
+        "event_values": ["Dead"],
+        "include": "Year = 'Prepandemic' AND Cancer = 'Y'",
+        "negative_time": "zero",
+    },
+    "rename": {"bclc": "HCC_BCLC_Stage"},
+    "features": dict.fromkeys(
+        ["Age", "Gender", "Cirrhosis", "Surveillance_programme", "Etiology", "Mode_Presentation"], "auto"
+    ),
+    "treatments": {name: f"Treatment_grps = '{value}'" for name, value in TREATMENTS.items()},
+}
+
+
+def test_newcastle_cohort_and_compliance_by_stage(shared):
+    result = follow_guideline(shared / "data" / "newcastle.csv", NEWCASTLE, "bclc")
+    visits = result.cohort.visits
+    assert (visits.height, round(visits["Age"].mean(), 2), round(visits["Age"].std(), 2)) == (190, 70.95, 10.10)
+    counts = [visits[name].value_counts().sort(name)["count"].to_list() for name in list(NEWCASTLE["features"])[1:]]
+    assert counts == [[44, 146], [56, 134], [115, 75], [62, 3, 20, 6, 69, 22, 8], [80, 64, 46]]
+    assert result.decisions["compliant"].to_list() == [0, 15, 6, 6, 38]
+
+
+def test_newcastle_decision_points(shared):
+    decisions = {
+        "Performance": {"PS = 0": "Fit", "PS <= 2": "Symptomatic", "PS > 2": "Frail"},
+        "Fit": {"bclc = '0'": ["resection", "ablation"]},
+        "Symptomatic": {"bclc = 'C'": ["medical"]},
+        "Frail": {"bclc = 'D'": ["supportive"]},
+    }
+    result = follow_guideline(shared / "data" / "newcastle.csv", NEWCASTLE, {"decisions": decisions})
+    assert result.decisions.filter(decision="Fit", branch="no branch").select("reached", "patients").row(0) == (56, 54)
+    assert result.decisions.filter(branch="bclc = 'C'").select("patients", "treated_otherwise").row(0) == (78, 76)
+    assert result.count("compliant") == 25
