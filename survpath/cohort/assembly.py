@@ -36,7 +36,8 @@ class Assembly:
     def cohort(self) -> Cohort:
         kinds = declared_kinds(self.names, self.saved)
         ids: list[pl.Series] = []
-        visits, treatments, analysed = [], [], 0
+        visits: pl.DataFrame | None = None
+        treatments, analysed = [], 0
         for patients, frames in batches(self.parts):
             self.findings.patients = patients
             rows = self._rows(frames, kinds)
@@ -45,12 +46,13 @@ class Assembly:
             kept = rows.any(rows["_visit"]) if self.outcomes else np.ones(len(patients), bool)
             numbers = pl.Series("_patient", np.cumsum(kept, dtype=np.int32) + (sum(map(len, ids)) - 1))
             ids.append(patients.filter(kept))
-            visits.append(seen.with_columns(numbers.gather(seen["_patient"])))
+            visits = _extended(visits, seen.with_columns(numbers.gather(seen["_patient"])))
             treatments.append(given.with_columns(numbers.gather(given["_patient"])))
             analysed += count
             del rows, seen
         self.findings.count("Analysed", sum(map(len, ids)), analysed)
-        table, columns = settle_levels(_joined(visits), self.names, self.wanted, kinds, self.saved)
+        assert visits is not None
+        table, columns = settle_levels(visits, self.names, self.wanted, kinds, self.saved)
         return Cohort(
             study=self.names.study,
             patients=pl.concat(ids, rechunk=True).to_frame("patient"),
@@ -95,7 +97,7 @@ class Assembly:
         if len(starts) < len(rows):
             self._report_conflicts(rows, inputs)
         if self.newest_only:
-            visits = visits.filter("_newest")
+            visits = visits.select(pl.exclude("^_carried:.*$")).filter("_newest")
         group = visits["_group"].to_numpy()
         when = rows.as_given(visits["_time"].to_numpy() if rows.timed else np.full(visits.height, np.nan))
         treated = [verdicts(f"_treated:{name}", answers[group]) for name, answers in daily.items()]
@@ -121,16 +123,21 @@ class Assembly:
                 self.findings.add(DOUBTFUL, check, earlier, detail, self.names.header(name))
 
 
-def _joined(visits: list[pl.DataFrame]) -> pl.DataFrame:
-    """Empties the list into one frame, column by column, so that there are never two copies of the whole."""
-    if len(visits) == 1:
-        return visits.pop()
-    carried = sorted({name for batch in visits for name in batch.columns if name.startswith("_carried:")})
-    fresh = {name: pl.when(pl.col(name.partition(":")[2]).is_not_null()).then(0.0).alias(name) for name in carried}
-    joined = pl.concat(
-        [batch.with_columns(fresh[name] for name in carried if name not in batch) for batch in visits],
-        how="diagonal_relaxed",
-        rechunk=False,
-    )
-    visits.clear()
-    return pl.DataFrame([joined.drop_in_place(name).rechunk() for name in joined.columns])
+def _extended(visits: pl.DataFrame | None, batch: pl.DataFrame) -> pl.DataFrame:
+    """Grows in place, so that there are never two copies of the whole."""
+    if visits is None:
+        return batch
+    texts = {name: dtype for name, dtype in visits.schema.items() if dtype == pl.String}  # blank in the other, if not
+    schema = {**visits.schema, **batch.schema, **texts}
+
+    def filled(frame: pl.DataFrame) -> pl.DataFrame:
+        absent = [name for name in schema if name not in frame]  # nothing was carried, or no result was a range
+        fresh = {name: pl.when(pl.col(name.partition(":")[2]).is_not_null()).then(0.0) for name in absent}
+        blank = pl.lit(None, pl.Float64)
+        return (
+            frame.with_columns(**{n: fresh[n] if n.startswith("_carried:") else blank for n in absent})
+            .select(*schema)
+            .cast(schema)
+        )
+
+    return (visits if visits.schema == schema else filled(visits)).extend(filled(batch))

@@ -9,7 +9,7 @@ import polars as pl
 from survpath.cohort.cells.words import MISSING, as_text
 from survpath.cohort.layout import Part
 
-BATCH_CELLS = 20_000_000
+BATCH_CELLS = 10_000_000
 MAX_SCANS = 50
 _NOT_PATIENTS = [*MISSING, "total", "totals", "grand total", "sum", "mean", "average", "median", "合计", "总计"]
 

@@ -12,9 +12,8 @@ def read_clocks(parsers: list[Parser], data: Data) -> tuple[list[dict[str, np.nd
     """Each table's times in days, by role, and whether they are dates."""
     found = [{key: p.times(p.roles[key]) for key in CLOCK_ROLES if key in p.roles} for p in parsers]
     pairs = [pair for clock in found for pair in clock.values()]
-    least = min((np.fmin.reduce(numbers, initial=np.inf) for _, numbers in pairs), default=np.inf)
-    # No one is followed for 7,000 weeks, nor for 18 million days: such numbers are dates.
-    serial = (data.unit != "days" or least > 1e7) and not np.isnan(serial_days(np.array([least]))[0])
+    numbers = np.concatenate([np.zeros(0), *(numbers for _, numbers in pairs)])
+    serial = not isinstance(data.zero, float) and _are_dates(numbers[~np.isnan(numbers)], data.unit)
     if not serial and all(np.isnan(days).all() for days, _ in pairs):
         return [{key: numbers * DAYS_PER_UNIT[data.unit] for key, (_, numbers) in c.items()} for c in found], False
     if isinstance(data.zero, float):
@@ -22,14 +21,18 @@ def read_clocks(parsers: list[Parser], data: Data) -> tuple[list[dict[str, np.nd
     return [{key: p.dates(p.roles[key], *c[key]) for key in c} for p, c in zip(parsers, found, strict=True)], True
 
 
+def _are_dates(numbers: np.ndarray, unit: str) -> bool:
+    """No one is followed for 7,000 weeks, and no cohort's typical time is 90 years, which Excel counts up to 1990."""
+    if not len(numbers) or np.isnan(serial_days(np.array([numbers.min()]))[0]):
+        return False
+    return unit != "days" or bool(np.median(numbers) > 90 * 365.25)
+
+
 def last_moment(as_of: object, times: np.ndarray, dated: bool, data: Data) -> float:
     """An as-of time in days on the clock of these times."""
     days = {day for order, day in readings(str(as_of)).items() if data.date_order in (None, order)}
-    times = times[~np.isnan(times)]
-    if len(days) == 1 and (dated or not len(times)):
+    if len(days) == 1 and (dated or np.isnan(times).all()):
         return days.pop()
-    if len(days) == 1 and data.unit == "days" and not np.isnan(serials := serial_days(times)).any():
-        return days.pop() + np.floor(times[0]) - serials[0] + 0.99999
     try:
         if not dated and np.isfinite(number := float(str(as_of))):
             return number * DAYS_PER_UNIT[data.unit] + 1e-5

@@ -44,7 +44,8 @@ def refuse_free_text(rows: Rows, names: Names, kinds: Mapping[str, str], finding
                 rarest = filled.filter(cells == cells.value_counts().sort("count", column).item(0, 0)).head(1)
                 detail = (
                     f"'{rarest[column].item()[:60]}' is one of {counted(levels, 'different text')}, too many for a "
-                    "feature. Correct it if these are numbers; otherwise group them under [derived], or list rules"
+                    "feature. If these are numbers, correct them or state their unit under [units]; if not, "
+                    "group them under [derived]"
                 )
                 findings.add(REFUSED, "Text features with too many levels", rarest, detail, names.header(column))
 

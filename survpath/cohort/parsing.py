@@ -29,7 +29,7 @@ class Parser:
         self.cells = {cells.name: self._plainly(cells) for cells in raw if cells.name not in PLACE}
         dated = {self.roles.get(key) for key in CLOCK_ROLES} | {name for name in kinds if kinds[name] == "date"}
         texts = {name: cells for name, cells in self.cells.items() if cells.dtype == pl.String}
-        self._numbers = {name: NumberCells(cells, self.missing) for name, cells in texts.items()}
+        self._numbers = {name: self._without_unit(cells) for name, cells in texts.items()}
         tried = {name: DateCells.of(self._numbers[name]) for name in texts if name in dated}
         self._dates = {name: dates for name, dates in tried.items() if dates.any()}
         self._numeric = [
@@ -117,6 +117,14 @@ class Parser:
         if name in self._numbers:
             self.refuse(_NOT_TIMES, name, dict.fromkeys(self._numbers[name].inexact, reason))
         return self.numbers(name)[0].to_numpy()
+
+    def _without_unit(self, cells: pl.Series) -> NumberCells:
+        """'42 mm' is 42 if the study says that the column is in mm."""
+        column, unit = NumberCells(cells, self.missing), self.part.names.study.units.get(cells.name)
+        if not unit or not column.words:
+            return column
+        self.cells[cells.name] = cells.str.replace(rf"(?i)(\d)\s*{pl.escape_regex(unit)}\s*$", "$1")
+        return NumberCells(self.cells[cells.name], self.missing)
 
     def _mark(self, name: str) -> str | None:
         stated, doubt = self.part.source.decimal, self.part.table.maybe_decimal_comma

@@ -34,7 +34,7 @@ def read(
 
     `data` is a file name or a Polars or pandas frame; for a study with `[tables]` it may be a dict of them by name,
     with the main one under "data". `extra` names more columns to keep, where the data have them. `newest_only` keeps
-    only each slice's newest visit, which is all that a map needs. With a model's `columns`, cells are parsed as that
+    only each slice's newest visit and not the ages of carried values, which is all that a map needs. With a model's `columns`, cells are parsed as that
     model's were, and a column that the data lack was never measured.
     """
     assembly = plan(data, load_study(study), extra, columns)

@@ -76,9 +76,13 @@ def gather_rows(
 ) -> Rows:
     """`kinds` gains the columns whose kind only their cells can tell."""
     data = parsers[0].data
-    for name in (name for parser in parsers for name in _value_names(parser) if name not in kinds):
+    guessed = dict.fromkeys(name for parser in parsers for name in _value_names(parser) if name not in kinds)
+    for name in guessed:
         kinds[name] = "text" if any(p.holds_text(name) for p in parsers if name in p.cells) else "number"
     values = [_values(parser, kinds, known) for parser in parsers]
+    for name in guessed:
+        if not any(frame[name].count() for frame in values if name in frame):
+            del kinds[name]  # blank so far, so a later batch may tell
     clocks, dated = read_clocks(parsers, data)
     # Of the rows of one day the last counts, so patient tables go first and visit tables last.
     tables = sorted(zip(parsers, values, clocks, strict=True), key=lambda t: (t[0].part.timed, t[0].part.holds_visits))

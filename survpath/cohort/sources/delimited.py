@@ -103,7 +103,7 @@ def _checked(records: Iterator[list[str]], above: int, headers: list[str], file:
     for number, record in enumerate(islice(records, above, None), above + 1):
         if len(record) != width and "".join(record if len(record) < named else record[width:]).strip():
             raise DataError(
-                f"{file}, row {number}: it has {len(record)} cells, but the header has {named}. Add the missing "
+                f"{file}, row {number}: the header has {named} cells, but this row has {len(record)}. Add the missing "
                 "separators or quotes, or delete the row if it is a note."
             )
         yield [cell or None for cell in record[:width]] + [None] * (width - len(record))

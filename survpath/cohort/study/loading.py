@@ -41,7 +41,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise FileError(f"{path}: cannot be opened ({error.strerror}). Check the name.") from error
     if len(content) > MAX_BYTES:
         raise StudyError(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB for a TOML file. Check the name.")
-    text = "\n".join(decode(content, str(path))[0].splitlines())
+    text = "\n".join(decode(content, str(path))[0].replace("\u00a0", " ").splitlines())
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -61,6 +61,7 @@ def convert(content: Mapping[str, Any], type_: type[Loaded], source_name: str) -
         problem = re.sub(
             r"\b(str|int|float|bool|array|object)\b", lambda m: _PLAIN[m[0]], problem.replace(" | null", "")
         )
+        problem = re.sub(r"Object missing required field (.*)", r"'\1' is missing. Add it", problem)
         raise StudyError(f"{source_name}: {place + ': ' if place else ''}{problem.rstrip('.')}.") from None
 
 
