@@ -48,11 +48,12 @@ class EffectsPanel(Panel):
             Line(f"With {self.treatment}", BLUE, advice.months, treated),
             Line("Without", VERMILION, advice.months, untreated, dashed=True),
         ]
+        note = (row["note"] or "").removesuffix(", so the figures are an extrapolation")  # none are shown
         context = {
             "row": row,
             "treatment": self.treatment,
             "plot": None if row["recommendation"] == NOT_COMPARABLE else Plot.of(lines, self.model.horizon),
-            "notes": self.visits.labelled(row["note"]).split("; ") if row["note"] else [],
+            "notes": self.visits.labelled(note).split("; ") if note else [],
             "when": self.visits.when(cohort.visits["_when"][-1]),
             "findings": self.visits.findings(cohort),
             "worthwhile": self.model.study.effects.min_gain_months,

@@ -7,6 +7,7 @@ import numpy as np
 from survpath.bedside.panel import Answer, CellError, Cells, Field, Form, Panel, Patients, Remark, Tabulator
 from survpath.bedside.plot import Line, Plot
 from survpath.cohort.sources.table import Upload
+from survpath.cohort.study.names import Names
 from survpath.errors import StudyError
 from survpath.networks.model import NetworkModel
 from survpath.networks.network import ALIVE, UNKNOWN, Node, show
@@ -29,8 +30,14 @@ class NetworkPanel(Panel):
         fields = [_field(node, node.name, _GROUPS[_group(node)]) for node in observed]
         fields += [_field(node, _SET + node.name, "What if this were set") for node in settable]
         legend = "Leave blank whatever is not known: the answer averages over it."
+        columns = [node.name for node in observed if not node.months]
+        if training := model.training:  # its files are read as its cohort's was
+            data, names = training.study.data, Names(training.study, training.columns)
+            columns = [
+                names.header(name) for name in (data.patient, data.time, *names.inputs(training.columns)) if name
+            ]
         targets = [] if model.survival_nodes else network.names
-        self.form = Form(f"network {id(self)}", fields, legend, answers_blank=True, targets=targets)
+        self.form = Form(f"network {id(self)}", fields, columns, legend, answers_blank=True, targets=targets)
 
     def about(self) -> list[str]:
         network, training = self.model.network, self.model.training
@@ -63,14 +70,16 @@ class NetworkPanel(Panel):
             "others": [node for node in reversed(shown) if node.role in ("finding", "treatment")],
             "columns": columns,
             "bounds": bounds,
+            "imposed": do,
             "plot": Plot.of(lines, survival[-1].months) if lines else None,
             "since": start or landmark,
-            "given": [(_label(network[name]), state) for name, state in given.items()],
-            "do": [(_label(network[name]), state) for name, state in do.items()],
+            "given": [(_label(network[name]), _said(network[name], state)) for name, state in given.items()],
+            "do": [(_label(network[name]), _said(network[name], state)) for name, state in do.items()],
             "blank": sum(node.role == "finding" and node.name not in given for node in network.nodes),
             "learned": bool(survival),
             "notes": notes,
             "label": _label,
+            "said": _said,
         }
         return Answer("network.html", context)
 
@@ -88,7 +97,9 @@ class NetworkPanel(Panel):
 
     def _entered(self, cells: dict[str, str | None]) -> tuple[dict[str, str], dict[str, str]]:
         """The states observed and those imposed."""
-        given, do, network = {}, {}, self.model.network
+        given: dict[str, str] = {}
+        do: dict[str, str] = {}
+        network = self.model.network
         for column, value in cells.items():
             try:
                 states = network.states_of({column.removeprefix(_SET): value})
@@ -131,8 +142,11 @@ def _label(node: Node) -> str:
     return f"At {show(node.months)} months" if node.role == "survival" else node.label or node.name
 
 
+def _said(node: Node, state: str) -> str:
+    return {"0": "no", "1": "yes"}[state] if node.states == ["0", "1"] else state
+
+
 def _field(node: Node, name: str, group: str) -> Field:
     if node.cuts and node.role == "finding":
         return Field(name, _label(node), group, "number", hint=f"cut at {', '.join(map(show, node.cuts))}")
-    words = {"0": "No", "1": "Yes"} if node.states == ["0", "1"] else {}
-    return Field(name, _label(node), group, choices=[(state, words.get(state, state)) for state in node.states])
+    return Field(name, _label(node), group, choices=[(state, _said(node, state)) for state in node.states])

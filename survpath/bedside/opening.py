@@ -19,7 +19,7 @@ from survpath.prognosis.model import Model, load
 from survpath.treatment.model import EffectsModel, load_effects
 
 _LOADERS = {"model": load, "effects": load_effects, "network": load_network}
-_PANELS = {Model: OutlookPanel, EffectsModel: EffectsPanel, NetworkModel: NetworkPanel}
+_PANELS: dict[type, Any] = {Model: OutlookPanel, EffectsModel: EffectsPanel, NetworkModel: NetworkPanel}
 
 
 def open_panels(models: Sequence[Any]) -> dict[str, Panel]:

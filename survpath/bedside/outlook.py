@@ -19,6 +19,9 @@ from survpath.prognosis.restage import restage
 from survpath.report import map_words, words
 from survpath.report.map_layout import Place, lay_out
 from survpath.report.theme import BLUE, INK
+from survpath.staging.systems import built_in
+
+_SAID_ABOVE = "median was not reached"
 
 
 class OutlookPanel(Panel):
@@ -41,7 +44,7 @@ class OutlookPanel(Panel):
         }
         self.visits = VisitForm(study, model.columns, groups, ranges=model.ranges, flags=model.flags, dated=model.dated)
         self.form = self.visits.form
-        self.layout = lay_out(model.map, width=700, height=290)
+        self.layout = lay_out(model.map, width=700, height=300)
         macros: Any = templates.get_template("map.html").module
         self.backdrop = macros.backdrop(self.layout, study.slices.months)
         self.positions = {node.name: position for position, node in enumerate(model.map.nodes)}
@@ -52,12 +55,14 @@ class OutlookPanel(Panel):
             f"A {map_words.METHODS[model.map.method].removesuffix(' map')} map of {model.patients:,} patients, of whom "
             f"{model.deaths:,} died. It covers visits up to month {(slices.count - 1) * slices.months:g}."
         )
+        titles = {name: system.title for name, system in built_in(model.study.staging).items()}
+        titles |= map_words.METHODS | {"cox": "Cox model"}
         scores = [
-            f"{map_words.METHODS.get(score.system, score.system)} {words.interval(score.c_index, score.lower, score.upper)}"
+            f"{titles.get(score.system, score.system)} {words.interval(score.c_index, score.lower, score.upper)}"
             for score in model.held_out
         ]
         if not scores:
-            return [f"{cohort} Its accuracy on held-out patients has not been measured."]
+            return [f"{cohort} Its accuracy on held-out patients has not been measured (fit --validate does that)."]
         return [f"{cohort} C-index on held-out patients (0.5 is chance, 1 is perfect): {'; '.join(scores)}."]
 
     def answer(self, cells: Cells) -> Answer:
@@ -73,7 +78,7 @@ class OutlookPanel(Panel):
             "rows": rows,
             "node": node,
             "plot": Plot.of(lines) if lines else None,
-            "notes": labelled(now["note"]).split("; ") if now["note"] else [],
+            "notes": [labelled(note) for note in (now["note"] or "").split("; ") if note and _SAID_ABOVE not in note],
             "flags": [key for key in self.model.map.key_nodes if key.node == position and not key.lacks],
             "systems": [(system, system.label.to_list(), system.why_not(len(rows) - 1)) for system in systems],
             "layout": self.layout,
@@ -106,8 +111,7 @@ class OutlookPanel(Panel):
             months = individual.months
             survival, (lower, upper) = outlook.survival(months)[0], outlook.band(months)
             if np.isfinite(survival).any():
-                band = (None, None) if node else (lower[0], upper[0])
-                lines.append(Line("Individual estimate", INK, months, survival, *band, dashed=True))
+                lines.append(Line("Individual estimate", INK, months, survival, lower[0], upper[0], dashed=True))
         return lines
 
     def _path(self, rows: list[dict[str, Any]]) -> list[Place]:

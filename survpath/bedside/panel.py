@@ -28,6 +28,7 @@ class Field(msgspec.Struct, frozen=True):
 class Form(msgspec.Struct, frozen=True, rename="camel"):
     table: str  # forms that agree in this hold the same patient
     fields: list[Field]
+    columns: list[str]  # that a pasted table needs
     legend: str
     time: str | None = None  # the field that tells visits apart; without it there is one column
     zero: Field | None = None

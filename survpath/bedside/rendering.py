@@ -1,11 +1,21 @@
 """The page's templates. All text is escaped, and a name that a template lacks is an error."""
 
+import math
 import operator
 from typing import Any
 
 import jinja2
 
 from survpath.report import map_layout, map_words, theme, words
+
+
+def _chance(share: float) -> str:
+    """A rare outcome is not rounded away, nor a likely one up to certainty."""
+    nearest_end = min(share, 1 - share)
+    return words.percent(
+        share, min(1 - math.floor(math.log10(100 * nearest_end)), 6) if 1e-9 < nearest_end < 0.01 else 1
+    )
+
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("survpath.bedside"),
@@ -17,6 +27,7 @@ templates = jinja2.Environment(
 )
 templates.filters.update(
     percent=words.percent,
+    chance=_chance,
     number=words.number,
     sentence=words.sentence,
     of_100=lambda share: round(100 * share),

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import Any
@@ -10,19 +11,22 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath.bedside.panel import CellError, Cells, Field, Form, Patients, Remark
+from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import decide
 from survpath.cohort.findings import RowError
-from survpath.cohort.reading import read_visits
+from survpath.cohort.reading import read_table, read_visits
 from survpath.cohort.rows import Rows
 from survpath.cohort.sources.table import Upload
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
-from survpath.errors import DataError
+from survpath.errors import DataError, SurvpathWarning
 from survpath.report.words import sentence
 
 TREATMENT = "Treatment given at this visit"
-_NO_YES = [("0", "No"), ("1", "Yes")]
+_ONE_PATIENT_BYTES = 50_000
+_NO_YES = [("0", "no"), ("1", "yes")]
+_FLAG_RULE = re.compile(r"(\w+) (<=|>) 0(?![.\d])")
 # Advice that only the study's author can follow.
 _FOR_THE_STUDY = re.compile(r"\. (Correct it, or if|Set data\.).*")
 
@@ -60,8 +64,9 @@ class VisitForm:
             names.header(time or ""), "Date" if dated else "Time", kind="date" if dated else "number", unit=unit
         )
         self.form = Form(
-            table=f"{data.patient} {time}",
+            table=f"{data.patient} {time} {zero} {data.unit} {dated} {self.decimal}",
             fields=[when] * bool(time) + list(self.fields.values()),
+            columns=[names.header(name) for name in (data.patient, zero, time, *grouped) if name],
             legend="Ranges are those seen in training. A blank is never taken as normal"
             + (": it keeps the value before it, shown in grey, or is unknown." if time else "."),
             time=when.name if time else None,
@@ -77,7 +82,10 @@ class VisitForm:
 
     def labelled(self, text: str) -> str:
         """A sentence of the library's, with labels for column names."""
-        return self._labelled.sub(lambda match: self.label(match[0]), text)
+        text = _FLAG_RULE.sub(
+            lambda m: f"{m[1]}: {'no' if '<' in m[2] else 'yes'}" if m[1] in self.flags else m[0], text
+        )
+        return self._labelled.sub(lambda match: self.label(match[0]), text).replace(" <= ", " ≤ ")
 
     def when(self, time: date | float | None) -> str:
         if isinstance(time, date):
@@ -104,7 +112,7 @@ class VisitForm:
     def patients(self, upload: Upload) -> Patients:
         """Dates and decimals are read by the whole file's conventions, and handed back in a plain spelling."""
         seen: list[Rows] = []
-        cohort = read_visits(upload, self.study, self.columns, inspect=seen.append)
+        cohort = read_visits(self._identified(upload), self.study, self.columns, required=(), inspect=seen.append)
         if not cohort.visits.height:
             raise DataError(f"{upload}: there are no visits under its header.")
         if self.form.time and seen[0].dated != self.form.dated:
@@ -119,6 +127,8 @@ class VisitForm:
             tables.append(pl.DataFrame([(rows.frame["_patient"] + start).alias("_patient"), *cells]))
             start += rows.patients
         table = pl.concat(tables)
+        if blank := [field.label for field in self.fields.values() if not table[field.name].count()]:
+            warnings.warn(f"The file has nothing for: {', '.join(blank)}.", SurvpathWarning, stacklevel=2)
         by_patient = table.rows_by_key("_patient")
         patients = [(ids[number], list(visits)) for number, visits in by_patient.items()]
         return Patients(table.columns[1:], patients)
@@ -136,6 +146,16 @@ class VisitForm:
             if field.group != TREATMENT and name in latest
             for value in self._spelt(latest, name)
         ]
+
+    def _identified(self, upload: Upload) -> Upload | list[dict[str, Any]]:
+        """A few rows that have only the form's own columns, and so no ID, are one patient's."""
+        if len(upload.content) > _ONE_PATIENT_BYTES or self.study.data.name or not self.form.time:
+            return upload
+        table = read_table(upload, self.study)
+        asked = {name_key(name) for name in (*self.form.columns, *self.fields)} - {
+            name_key(self.study.data.patient or "")
+        }
+        return table.to_dicts() if table.height and asked.issuperset(map(name_key, table.columns)) else upload
 
     def _field(self, name: str, group: str) -> Field:
         column = self.columns.get(name, Column("number"))

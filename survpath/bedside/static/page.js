@@ -1,5 +1,6 @@
 // Holds what was typed, in memory only, and shows what the server answers. No figure is computed here.
 
+import { Upload, post } from "./client.js";
 import { Sheet, element } from "./sheet.js";
 
 const $ = (id) => document.getElementById(id);
@@ -7,21 +8,20 @@ const { forms, maxBytes, tooLarge } = JSON.parse($("settings").textContent);
 const PAUSE_MS = 120;
 const MOST_SUGGESTIONS = 200;
 
-// Models that read the same table share one record, so a patient is entered once.
+// One patient at a time, on every tab. Models that read the same table share one record of them.
 let records = new Map();
-const uploads = new Map();
-const fromFiles = new WeakSet();
-let form, timer;
+let picked = null; // the patient's ID in the upload, if they came from there
+let upload, form, timer;
 let asking = new AbortController();
 const sheet = new Sheet($("sheet"), { onChange: askSoon, onRemove: removeVisit });
 
 function record() {
-  if (!records.has(form.table)) records.set(form.table, { patient: "", zero: "", visits: [newVisit([])] });
+  if (!records.has(form.table)) records.set(form.table, { zero: "", visits: [newVisit([])], fromFile: [] });
   return records.get(form.table);
 }
 
 function newVisit(others) {
-  if (!form.dated) return form.time && !form.zero && !others.length ? { [form.time]: "0" } : {};
+  if (!form.dated) return form.time && !others.length ? { [form.time]: "0" } : {};
   const now = new Date();
   const today = new Date(now - now.getTimezoneOffset() * 60000).toISOString().slice(0, 10);
   return others.some((visit) => visit[form.time] === today) ? {} : { [form.time]: today };
@@ -35,7 +35,14 @@ function removeVisit(index) {
   $("add").focus();
 }
 
-function showForm(index) {
+function startPatient(id) {
+  records = new Map();
+  picked = id;
+  $("patient").value = $("pick").value = id ?? "";
+  draw();
+}
+
+async function showForm(index) {
   form = forms[index];
   document.querySelectorAll(".tab").forEach((tab, i) => (tab.ariaCurrent = i === index ? "page" : null));
   document.querySelectorAll(".about").forEach((about, i) => (about.hidden = i !== index));
@@ -45,37 +52,35 @@ function showForm(index) {
   $("add").textContent = form.dated ? "Add today’s visit" : "Add a visit";
   $("legend").textContent = form.legend;
   $("zero-label").hidden = !form.zero;
-  $("zero-label").firstChild.textContent = form.zero?.label;
+  $("zero-label").firstChild.textContent = `${form.zero?.label} ${form.zero?.unit}`;
   $("zero").type = form.dated ? "date" : "text";
-  $("paste-columns").textContent = [form.zero ?? [], form.fields].flat().map((field) => field.name).join(", ");
+  $("paste-columns").textContent = form.columns.join(", ");
   tell("");
   draw();
+  if (upload && !upload.readings.has(form) && (await read(upload))) draw();
+}
+
+// Cells that are already there stay, so a correction made on one tab holds on the next.
+function fillFromFile(reading) {
+  const rows = reading?.patients.get(picked);
+  if (!rows) return;
+  const held = record();
+  if (!held.fromFile.length) held.visits = [...(held.fromFile = rows.map(() => ({})))];
+  held.fromFile.forEach((visit, row) => reading.columns.forEach((name, i) => (visit[name] ??= rows[row]?.[i] ?? "")));
+  held.zero ||= held.fromFile.find((visit) => visit[form.zero?.name])?.[form.zero.name] ?? "";
 }
 
 function draw() {
-  const { patient, zero, visits } = record();
-  const upload = uploads.get(form.table);
-  $("patient").value = patient;
-  $("zero").value = zero;
-  $("upload").hidden = !upload;
-  $("upload-name").textContent = upload ? `${upload.file.name}: ${upload.patients.size.toLocaleString()} patients` : "";
-  $("pick").value = upload?.patients.has(patient) ? patient : "";
+  const reading = upload?.readings.get(form);
+  fillFromFile(reading);
+  $("zero").value = record().zero;
+  $("upload").hidden = !(reading?.patients.size > 1);
+  $("upload-name").textContent = reading ? `${upload.file.name}: ${reading.patients.size.toLocaleString()} patients` : "";
   suggestPatients();
-  $("answer").replaceChildren();
-  sheet.draw(form, visits);
+  show("", "", "");
+  sheet.draw(form, record().visits);
   $("scroller").scrollLeft = $("scroller").scrollWidth;
   ask();
-}
-
-async function post(url, body, options = {}) {
-  let response;
-  try {
-    response = await fetch(url, { method: "POST", body, ...options });
-  } catch {
-    throw { detail: "The server cannot be reached, or the file has changed since it was opened." };
-  }
-  if (!response.ok) throw await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
-  return response;
 }
 
 function askSoon() {
@@ -89,17 +94,17 @@ async function ask() {
   clearTimeout(timer);
   asking.abort();
   const { signal } = (asking = new AbortController());
-  const { zero, visits } = record();
+  const { zero, visits, fromFile } = record();
   const findings = form.fields.filter((field) => field.name !== form.time);
   // A date with nothing under it is not yet a visit, unless a file says so.
-  const counts = (visit) => form.answersBlank || fromFiles.has(visit) || findings.some((field) => visit[field.name]);
+  const counts = (visit) => form.answersBlank || fromFile.includes(visit) || findings.some(({ name }) => visit[name]);
   const sent = [...visits.keys()].filter((i) => counts(visits[i]));
   if (!sent.length) {
     sheet.remark([]);
     return show("", "Enter the findings of a visit, or open a file. The answer follows as you type.", "empty");
   }
   const rows = sent.map((i) => ({
-    ...Object.fromEntries(form.fields.map((field) => [field.name, visits[i][field.name] || null])),
+    ...Object.fromEntries(form.fields.map(({ name }) => [name, visits[i][name] || null])),
     ...(form.zero && { [form.zero.name]: zero || null }),
   }));
   const beside = ({ row, column, detail }) => ({ visit: sent[row], column, text: detail });
@@ -114,6 +119,7 @@ async function ask() {
     if (signal.aborted) return;
     const placed = sheet.remark([beside(error)], "fault");
     show("", placed ? "Correct the marked field to see the answer." : String(error.detail ?? error), "problem");
+    $("zero").ariaInvalid = form.zero && error.column === form.zero.name ? "true" : null;
   }
 }
 
@@ -123,6 +129,7 @@ function show(html, status, kind) {
   const summary = $("answer").querySelector(".headline")?.textContent ?? (kind === "problem" ? status : "");
   if ($("summary").textContent !== summary) $("summary").textContent = summary;
   $("print").disabled = !html;
+  $("zero").ariaInvalid = null;
   $("results").ariaBusy = "false";
 }
 
@@ -130,67 +137,57 @@ function tell(text, kind = "") {
   Object.assign($("upload-message"), { textContent: text, className: kind });
 }
 
-const suffixOf = (file) => encodeURIComponent(file.name.match(/(\.\w+)?(\.gz)?$/i)[0]);
-
-async function openFile(file) {
-  const opener = form;
-  if (file.size > maxBytes) return tell(tooLarge, "problem");
+// Null if the file cannot be read, or the user has moved to another tab meanwhile.
+async function read(source) {
+  const reader = form;
   tell("Reading…");
   try {
-    const read = await (await post(`/page/${form.slug}/patients?suffix=${suffixOf(file)}`, file)).json();
-    if (form !== opener) return;
-    const patients = new Map(read.patients);
-    if (patients.size > 1) uploads.set(form.table, { file, patients, columns: read.columns });
-    else uploads.delete(form.table);
-    tell(read.warnings.join(" "), "caution");
-    if (patients.size === 1) return load(read.patients[0][0], read.patients[0][1], read.columns);
-    records.delete(form.table);
-    draw();
-    $("pick").focus();
+    const reading = await source.readFor(reader);
+    if (form !== reader) return null;
+    tell(reading.warnings.join(" "), "caution");
+    return reading;
   } catch (error) {
-    tell(String(error.detail ?? error), "problem");
+    if (form === reader) tell(String(error.detail ?? error).replace(/^upload[\w.]*/, () => source.file.name), "problem");
+    return null;
   }
 }
 
-function load(patient, rows, columns) {
-  const visits = rows.map((cells) => Object.fromEntries(columns.map((name, i) => [name, cells[i] ?? ""])));
-  visits.forEach((visit) => fromFiles.add(visit));
-  const zero = visits.find((visit) => visit[form.zero?.name])?.[form.zero.name] ?? "";
-  records.set(form.table, { patient, zero, visits });
-  draw();
+async function openFile(file) {
+  if (file.size > maxBytes) return tell(tooLarge, "problem");
+  const opened = new Upload(file);
+  const reading = await read(opened);
+  if (!reading) return false;
+  upload = opened;
+  startPatient(reading.patients.size === 1 ? [...reading.patients.keys()][0] : null);
+  $("pick").focus();
+  return true;
 }
 
 function suggestPatients() {
   const typed = $("pick").value.trim().toLowerCase();
-  const matches = [...(uploads.get(form.table)?.patients.keys() ?? [])].filter((id) => id.toLowerCase().includes(typed));
-  $("patients").replaceChildren(...matches.slice(0, MOST_SUGGESTIONS).map((id) => new Option(id)));
+  const ids = [...(upload?.readings.get(form)?.patients.keys() ?? [])].filter((id) => id.toLowerCase().includes(typed));
+  $("patients").replaceChildren(...ids.slice(0, MOST_SUGGESTIONS).map((id) => new Option(id)));
 }
 
 $("pick").oninput = () => {
-  const { patients, columns } = uploads.get(form.table);
-  const id = $("pick").value.trim();
-  tell("");
-  if (patients.has(id)) return load(id, patients.get(id), columns);
+  const typed = $("pick").value;
+  const found = upload.readings.get(form).patients.has(typed.trim());
+  // On the way to 123 the box passes through 12, who must not stay on show.
+  if (found || picked !== null) startPatient(found ? typed.trim() : null);
+  $("pick").value = typed;
   suggestPatients();
-  if (!$("patients").options.length) tell(`The file has no patient “${id}”.`, "problem");
-};
-// An ID typed in passing may have loaded someone else, so the box returns to whoever is shown.
-$("pick").onblur = () => {
-  $("pick").value = uploads.get(form.table)?.patients.has(record().patient) ? record().patient : "";
+  tell($("patients").options.length ? "" : `The file has no patient “${typed}”.`, "problem");
 };
 
 $("download").onclick = async () => {
-  const { file } = uploads.get(form.table);
-  const download = `${form.slug}.${$("format").value}`;
+  const options = { format: $("format").value, ...(form.targets.length && { target: $("target").value }) };
+  const download = `${form.slug}.${options.format}`;
   tell("Working…");
   try {
-    const target = form.targets.length ? `&target=${encodeURIComponent($("target").value)}` : "";
-    const query = `suffix=${suffixOf(file)}&format=${$("format").value}${target}`;
-    const response = await post(`/api/${form.slug}/file?${query}`, file);
-    const link = element("a", { download, href: URL.createObjectURL(await response.blob()) });
+    const link = element("a", { download, href: URL.createObjectURL(await upload.answers(form, options)) });
     link.click();
-    URL.revokeObjectURL(link.href);
-    tell(`Saved ${download}, from the file as it was opened.`);
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    tell(`Saved ${download}. It answers for the file as it was opened, without anything typed here.`);
   } catch (error) {
     tell(String(error.detail ?? error), "problem");
   }
@@ -203,12 +200,10 @@ $("add").onclick = () => {
   sheet.focus(visits.length - 1);
 };
 $("clear").onclick = () => {
-  records = new Map();
   tell("");
-  draw();
+  startPatient(null);
   $("patient").focus();
 };
-$("patient").oninput = () => (record().patient = $("patient").value);
 $("zero").oninput = () => {
   record().zero = $("zero").value.trim();
   askSoon();
@@ -224,13 +219,13 @@ $("paste").onclick = () => {
   $("paste-dialog").showModal();
 };
 $("paste-dialog").onclose = async () => {
-  if ($("paste-dialog").returnValue) await openFile(new File([$("pasted").value], "pasted.txt"));
-  if ($("upload-message").className !== "problem") $("pasted").value = "";
+  // Rows that were refused stay in the box, to be corrected.
+  if (!$("paste-dialog").returnValue || (await openFile(new File([$("pasted").value], "pasted.txt")))) $("pasted").value = "";
 };
 $("print").onclick = () => window.print();
 window.onbeforeprint = () => {
   const when = new Date().toLocaleString(undefined, { dateStyle: "long", timeStyle: "short" });
-  $("printed").textContent = `Patient: ${record().patient || "_".repeat(24)} · printed ${when}`;
+  $("printed").textContent = `Patient: ${$("patient").value || "_".repeat(24)} · printed ${when}`;
 };
 document.querySelectorAll(".tab").forEach((tab, index) => (tab.onclick = () => showForm(index)));
 showForm(0);

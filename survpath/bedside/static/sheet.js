@@ -16,6 +16,7 @@ export class Sheet {
     this.root.replaceChildren();
     this.root.style.setProperty("--visits", visits.length);
     const rows = new Map();
+    if (form.time) this.place(element("div", { className: "label corner" }), 1, 1);
     let row = 1;
     let group = "";
     for (const field of form.fields) {

@@ -1,0 +1,230 @@
+import io
+import json
+import re
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+import pytest
+from fastapi.testclient import TestClient
+
+from survpath.bedside.app import create_app
+from survpath.bedside.server import required_token
+from survpath.cohort.simulate import simulate
+from survpath.errors import StudyError
+from survpath.files.tables import table_bytes
+from survpath.networks.files import load_network
+from survpath.prognosis.model import Model, fit
+from survpath.workflows.reading import read
+
+TOKEN = "a-token-of-some-length"
+
+
+def connect(*models, **settings):
+    return TestClient(create_app(*models, **settings), base_url="http://localhost:8000")
+
+
+@pytest.fixture(scope="module")
+def app(clinic):
+    return create_app(*clinic.files, max_upload_mb=2)
+
+
+@pytest.fixture
+def client(app):
+    with TestClient(app, base_url="http://localhost:8000") as connected:
+        yield connected
+
+
+def records(visits):
+    return visits.cast(pl.String).to_dicts()
+
+
+def rows(table):
+    return json.loads(table_bytes(table, ".json"))
+
+
+def shown(response, name):
+    return re.search(f'id="{name}">(.*?)<', response.json()["html"])[1]
+
+
+def test_the_api_gives_the_rows_of_the_commands(client, clinic, cli, tmp_path):
+    cli("restage", clinic.files[0], clinic.csv, "--history", "-o", tmp_path / "out.json")
+    body = {"visits": json.loads(clinic.visits.write_json())}
+    assert client.post("/api/restage", json=body).json() == json.loads((tmp_path / "out.json").read_text())
+    assert client.post("/api/recommend", json=body).json() == rows(clinic.effects.recommend(clinic.csv))
+    assert client.post("/api/predict", json=body).json() == rows(clinic.network.predict(clinic.csv))
+    [expert] = client.post("/api/predict-2?target=stroke", json={"visits": [{"test": "CA"}]}).json()
+    assert expert["stroke=yes"] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_file_is_answered_without_touching_the_disk(client, clinic, suffix, monkeypatch, tmp_path):
+    content = table_bytes(clinic.visits, suffix)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    response = client.post(f"/api/restage/file?suffix={suffix}&format=parquet", content=content)
+    assert pl.read_parquet(io.BytesIO(response.content)).equals(clinic.model.restage(clinic.csv))
+
+
+def test_a_file_fills_the_form_by_its_own_conventions_and_loses_nothing(client, clinic):
+    afp = pl.col("afp").cast(pl.String).str.replace(".", ",", literal=True)
+    european = clinic.visits.with_columns(
+        pl.col("date").dt.strftime("%d.%m.%Y"), afp=pl.when(pl.col("afp") > 900).then(pl.lit(">900")).otherwise(afp)
+    )
+    content = european.write_csv(separator=";").encode()
+    found = client.post("/page/restage/patients", content=content).json()
+    typed = [
+        {"patient": id_, **dict(zip(found["columns"], row, strict=True))}
+        for id_, all_ in found["patients"]
+        for row in all_
+    ]
+    assert ">900" in {row["afp"] for row in typed}
+    from_file = client.post("/api/restage/file?format=json&history=true", content=content).json()
+    assert client.post("/api/restage", json={"visits": typed}).json() == from_file
+
+
+def test_pasted_rows_need_no_id_but_a_misnamed_id_column_does_not_merge_patients(client):
+    found = client.post("/page/restage/patients", content=b"date\tafp\n2020-01-05\t7\n2020-03-05\t9\n").json()
+    assert [len(visits) for _, visits in found["patients"]] == [2]
+    assert "The file has nothing for: Age" in found["warnings"][0]
+    merged = client.post("/page/restage/patients", content=b"MRN\tdate\tafp\nA\t2020-01-05\t7\nB\t2020-03-05\t9\n")
+    assert merged.status_code == 422 and "no column 'patient'" in merged.json()["detail"]
+
+
+def test_faults_and_doubts_name_their_cell(client):
+    visits = [{"date": "2020-03-01", "afp": "1,210"}, {"date": "2020-01-01", "age": "150"}]
+    doubts = client.post("/page/restage", json={"visits": visits}).json()["doubts"]
+    assert {(doubt["row"], doubt["column"]) for doubt in doubts} == {(0, "afp"), (1, "age")}
+    for cell, detail in (({"age": "6o"}, "'6o' is not a number."), ({"date": None}, "Fill this in.")):
+        fault = client.post("/page/restage", json={"visits": [visits[0], visits[1] | cell]})
+        assert (fault.status_code, fault.json()) == (422, {"row": 1, "column": next(iter(cell)), "detail": detail})
+
+
+def test_a_visit_after_the_last_slice_is_told_so(client):
+    visits = [{"date": "2020-01-01", "lesions": "2"}, {"date": "2024-01-01", "lesions": "3"}]
+    html = client.post("/page/restage", json={"visits": visits}).json()["html"]
+    assert "last slice" in html and 'id="node"' not in html
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"", b"{", b"[]", b'{"visits": []}', b'{"visits": [3]}', b'{"visits": [{}]}', b'{"visits": [{"date": [1]}]}'],
+)
+@pytest.mark.parametrize("path", ["/api/restage", "/page/restage", "/api/restage/file", "/page/recommend/patients"])
+def test_bad_input_gets_a_sentence(client, path, body):
+    response = client.post(path, content=body, headers={"Content-Type": "application/json"})
+    assert response.status_code == 422 and isinstance(response.json()["detail"], str)
+
+
+def test_simultaneous_users_get_their_own_answers_and_warnings(client, clinic):
+    def ask(case):
+        number, history = case
+        visits = records(history)
+        if number % 2:
+            visits.insert(0, visits[0] | {"lesions": "99"})
+        response = client.post("/api/restage", json={"visits": visits})
+        return response.json() == rows(
+            expected.filter(patient=visits[0]["patient"])
+        ), "x-survpath-warnings" in response.headers
+
+    expected = clinic.model.restage(clinic.visits, history=True)
+    with ThreadPoolExecutor(10) as pool:
+        results = list(pool.map(ask, enumerate(clinic.visits.partition_by("patient"))))
+    assert results == [(True, bool(number % 2)) for number in range(30)]
+
+
+def test_a_what_if_is_an_intervention_or_a_counterfactual_by_what_is_entered(client, clinic):
+    expert = load_network(clinic.files[3])
+    html = client.post("/page/predict-2", json={"visits": [{"cause": "CSP", "do:test": "MRA"}]}).json()["html"]
+    assert "23.0%" in html and "same patient" not in html  # 0.9 * 0.2 + 0.1 * 0.5
+    given = {"cause": "CSP", "test": "CA", "death": "yes"}
+    html = client.post("/page/predict-2", json={"visits": [given | {"do:test": "MRA"}]}).json()["html"]
+    chance = expert.counterfactual("death", given, {"test": "MRA"}).table["probability"][0]
+    assert f"{chance:.1%}" in html and "same patient" in html
+    impossible = client.post("/page/predict-2", json={"visits": [{"test": "MRA", "stroke": "yes"}]})
+    assert impossible.status_code == 422
+
+
+def test_studies_with_numbered_times_a_time_zero_renamed_and_derived_columns_or_one_row_a_patient():
+    days = (pl.col("date", "last_contact") - pl.col("date").min().over("patient")).dt.total_days() + 100
+    visits = simulate(400, kind="planted").visits.with_columns(days, start=100).rename({"diameter_mm": "Size (mm)"})
+    study = {
+        "data": {"patient": "patient", "time": "date", "zero": "start", "event": "died", "end": "last_contact"},
+        "rename": {"size": "Size (mm)"},
+        "derived": {"size_cm": "size / 10"},
+        "features": {"size_cm": "auto"},
+    }
+    model = fit(read(visits, study), individual=False)
+    typed = [{"date": "100", "start": "100", "Size (mm)": "80"}]
+    with connect(model) as client:
+        assert shown(client.post("/page/restage", json={"visits": typed}), "node") == model.restage(typed)["node"][0]
+        assert client.post("/page/restage", json={"visits": [typed[0] | {"start": None}]}).json()["column"] == "start"
+        found = client.post("/page/restage/patients", content=visits.head(1).write_csv()).json()
+        assert dict(zip(found["columns"], found["patients"][0][1][0], strict=True)).keys() == typed[0].keys()
+    study["data"] = {"event": "died", "follow_up": "last_contact"}
+    model = fit(read(visits.filter(date=100), study), individual=False)
+    with connect(model) as client:
+        answer = client.post("/page/restage", json={"visits": [{"Size (mm)": "80"}]})
+        assert shown(answer, "alive") == str(round(100 * model.restage([{"size": 80}])["survival_12m"][0]))
+
+
+def test_the_api_describes_itself_and_has_no_page_that_loads_from_outside(client):
+    assert {"/api/restage", "/api/restage/file", "/api/recommend"} <= client.get("/openapi.json").json()["paths"].keys()
+    assert [client.get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
+    headers = client.get("/").headers
+    assert headers["cache-control"] == "no-store" and "default-src 'self'" in headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "127.0.0.1:8000", "Origin": "http://127.0.0.1:8000", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Host": "[::1]:8000"}, 200),
+        ({"Host": "elsewhere.example"}, 400),
+        ({"Host": "localhost.elsewhere.example:8000"}, 400),
+        ({"Origin": "http://elsewhere.example"}, 403),
+        ({"Origin": "http://localhost:9000"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+    ],
+)
+def test_foreign_hosts_and_other_sites_are_refused(client, headers, status):
+    assert client.post("/api/restage", json={"visits": [{"date": "2020-01-01"}]}, headers=headers).status_code == status
+
+
+def test_an_upload_past_the_limit_is_refused_whether_or_not_it_states_its_size(client):
+    for content in (b"x" * 3_000_000, (b"x" * 500_000 for _ in range(6))):
+        response = client.post("/api/restage/file", content=content)
+        assert response.status_code == 413 and "2 MB" in response.json()["detail"]
+
+
+def test_any_address_but_loopback_has_a_token():
+    assert required_token("127.0.0.1", [], None) is None
+    assert len(required_token("0.0.0.0", [], None)) > 20
+    assert required_token("127.0.0.1", ["proxy.example"], None)
+    with pytest.raises(StudyError, match="at least 16"):
+        required_token("0.0.0.0", [], "")
+
+
+def test_the_token_opens_the_api_as_a_header_and_the_page_as_a_link(clinic):
+    with connect(clinic.model, token=TOKEN) as client:
+        refused = [client.get(path) for path in ("/", "/?token=wrong", "/openapi.json")] + [client.post("/api/restage")]
+        assert [response.status_code for response in refused] == [401] * 4
+        assert "Child-Pugh" not in refused[0].text
+        assert client.get("/openapi.json", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+        opened = client.get(f"/?token={TOKEN}")
+        assert "Child-Pugh" in opened.text and TOKEN not in str(opened.url)
+        assert client.get("/openapi.json").status_code == 200
+
+
+def test_an_unexpected_failure_logs_no_patient_data(client, monkeypatch, caplog):
+    def fail(self, visits, **options):
+        raise ValueError(visits)
+
+    monkeypatch.setattr(Model, "restage", fail)
+    response = client.post("/api/restage", json={"visits": [{"patient": "ID-4711"}]})
+    assert response.status_code == 500
+    assert "ValueError" in caplog.text and "4711" not in caplog.text + response.text
+
+
+def test_a_file_that_is_no_model_is_refused(cli, clinic):
+    assert "not saved by survpath" in cli("serve", clinic.csv, ok=False).stderr
