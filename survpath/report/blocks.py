@@ -12,7 +12,7 @@ from survpath.report import words
 from survpath.report.figures import size_of, to_svg
 
 Format = str | Callable[[Any], str]
-_NUMBER_LIKE = re.compile(r"[-+−<>≥≤]? ?\d[\d.,]*(%| ?\(.*| to .*|$)|–$|not ")
+_NUMBER_LIKE = re.compile(r"[-+−<>≥≤]? ?\d[\d.,]*(%| ?\(.*| to .*| or more|$|\n)|–$|not ")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Table:
     def numeric(self) -> list[bool]:
         """Which columns hold figures, and so are set flush right."""
         return [
-            dtype.is_numeric() or all(len(row[i]) < 40 and _NUMBER_LIKE.match(row[i]) for row in self.rows if row[i])
+            dtype.is_numeric() or all(len(row[i]) < 36 and _NUMBER_LIKE.match(row[i]) for row in self.rows if row[i])
             for i, dtype in enumerate(self.shown.dtypes)
         ]
 

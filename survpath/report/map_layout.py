@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from survpath.maps.map import ROOT, Node, SurvivalMap
 from survpath.report.theme import GREY, PALETTE
 
-PATH_COLOURS = [*PALETTE, "#44AA99", "#999933", "#8C510A", "#AA4499", "#117733"]
+PATH_COLOURS = [*PALETTE, "#999933", "#6B3E0E", "#AA4499"]
 MINOR_PATH = "#A3ABB5"
 BEST_TO_WORST = ["#1B3A8C", "#1F78C1", "#56B4E9", "#7FB8A4", "#D9B530", "#E68A00", "#D1490B", "#8A1538"]
 NODE_HEIGHT = 15
@@ -124,7 +124,7 @@ def lay_out(survival_map: SurvivalMap, width: float = 720, height: float | None 
     count = max(per_slice) + 1
     pitch = max(width / count, 56)
     columns = [pitch * (slice_ + 0.5) for slice_ in range(count)]
-    height = height or min(220 + 28 * max(per_slice.values()), 640)
+    height = height or min(200 + 40 * max(per_slice.values()), 640)
     band, ticks, heights = _heights(nodes, drawn, height)
 
     flags = defaultdict(list)

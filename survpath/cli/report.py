@@ -1,0 +1,70 @@
+"""`survpath report` and `survpath demo`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from survpath.cli import options
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command(cls=options.Command)
+@options.data
+@options.study
+@click.option("--model", "-m", type=options.INPUT, help="A saved model, whose map then comes first.")
+@options.tests
+@click.option("--title", default="Survival paths", show_default=True, help="The report's heading.")
+@click.option("--export", type=_FOLDER, help="Also write every figure, table and map into this folder.")
+@click.option(
+    "--bootstrap",
+    "refits",
+    type=click.IntRange(0, 100_000),
+    default=200,
+    show_default=True,
+    help="Refits behind the stability figures; 0 skips them.",
+)
+@click.option("--folds", type=click.IntRange(2, 100), default=5, show_default=True, help="Of the cross-validation.")
+@click.option("--horizon", type=float, default=12, show_default=True, help="Months, for AUC, Brier and calibration.")
+@options.seed
+@options.scheduler
+@options.report_output
+def report(data: Path, study: Path, model: Path | None, export: Path | None, output: Path, **settings: Any) -> None:
+    """Write the cohort report: findings, maps and their validation, as one offline HTML page."""
+    from survpath.prognosis.model import load
+    from survpath.report.cohort import cohort_report
+
+    for source in (data, *settings["tests"].values()):
+        if export and source.resolve().parent == export.resolve() and source.name.startswith(("table-", "tables.")):
+            raise click.UsageError(f"{source} is an input, and could be replaced by an export. Choose another folder.")
+    written = cohort_report(data, study, model=load(model) if model else None, **settings)
+    written.save(output, export=export)
+    click.echo(written)
+    click.echo(f"Wrote {output}" + (f", and its figures and tables to {export}." if export else "."), err=True)
+
+
+@click.command(cls=options.Command)
+@click.option("--output", "-o", type=_FOLDER, default="survpath-demo", show_default=True, help="The folder.")
+@click.option("--patients", "-n", type=click.IntRange(min=50), default=1500, show_default=True, help="How many.")
+@options.seed
+def demo(output: Path, patients: int, seed: int) -> None:
+    """Simulate a liver cancer cohort, fit and validate its maps, and write the report."""
+    import shlex
+
+    from survpath.report.demo import demo as run
+
+    click.echo(f"Simulating {patients:,} patients, then fitting and validating their maps...", err=True)
+    click.echo(run(output, patients=patients, seed=seed))
+    visits, study, model = (shlex.quote(str(output / name)) for name in ("visits.csv", "study.toml", "model.json"))
+    click.echo(
+        f"\nOpen {output / 'report.html'} in a browser; the map is also in {output / 'map.png'}. Then try:\n"
+        f"  survpath show {model}\n"
+        f"  survpath restage {model} {visits} -o staged.xlsx\n"
+        f"  survpath serve {model}\n"
+        f"For your own data, draft a study file like {study} with:\n"
+        "  survpath init YOUR_VISITS.csv -o study.toml"
+    )
+
+
+COMMANDS = [report, demo]

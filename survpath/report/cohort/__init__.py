@@ -1,0 +1,70 @@
+"""The cohort report: findings first, then the maps and the evidence for them."""
+
+from collections.abc import Mapping
+
+from typing import Any
+
+from survpath.cohort.study.loading import StudyLike
+from survpath.prognosis.model import Model
+from survpath.report import words
+from survpath.report.cohort import accuracy, key_nodes, maps, methods, patients, stability
+from survpath.report.frame import Report
+from survpath.validation.predictors import TRAINING
+from survpath.validation.stability import REFITS
+from survpath.workflows.cohort_report import CohortAnalysis, analyse_cohort
+from survpath.workflows.compare import FOLDS, HORIZON
+
+TITLE = "Survival paths"
+
+
+def cohort_report(
+    data: Any,
+    study: StudyLike | None = None,
+    *,
+    model: Model | None = None,
+    tests: Mapping[str, Any] | None = None,
+    title: str = TITLE,
+    refits: int = REFITS,
+    folds: int = FOLDS,
+    horizon: float = HORIZON,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> Report:
+    """Fit, cross-validate and describe both maps and the individual estimate. Call `.save(path)` on the result.
+
+    `data` is a file or frame with its `study`, or a `Cohort` (whose data checks cannot then be shown).
+    `tests` are external cohorts by name, and `refits` the bootstrap refits behind the stability figures (0 for none).
+    """
+    analysis = analyse_cohort(
+        data, study, model=model, tests=tests, refits=refits, folds=folds, horizon=horizon, seed=seed, scheduler=scheduler
+    )
+    return present(analysis, title)
+
+
+def present(analysis: CohortAnalysis, title: str = TITLE) -> Report:
+    own = analysis.cohorts[TRAINING]
+    counts = (words.counted(*pair) for pair in [(own.patients, "patient"), (own.visits, "visit"), (own.deaths, "death")])
+    report = Report(title, f"{', '.join(counts)}. {patients.follow_up(own)}")
+    report.findings = [
+        *patients.doubts(analysis),
+        *accuracy.findings(analysis),
+        *accuracy.saved_model_findings(analysis),
+        *maps.findings(analysis),
+        *stability.findings(analysis),
+        *key_nodes.findings(analysis),
+    ]
+    for add in (
+        accuracy.add_saved_model,
+        maps.add_maps,
+        patients.add_patients,
+        maps.add_curves,
+        accuracy.add_accuracy,
+        accuracy.add_calibration,
+        stability.add_stability,
+        key_nodes.add_key_nodes,
+        accuracy.add_external,
+        patients.add_checks,
+        methods.add_methods,
+    ):
+        add(report, analysis)
+    return report

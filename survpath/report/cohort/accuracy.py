@@ -1,0 +1,214 @@
+"""Accuracy and calibration: on held-out patients, and in external cohorts."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from survpath.report import map_words, words
+from survpath.report.cohort import accuracy_charts
+from survpath.report.cohort.maps import add_map, node_panels
+from survpath.report.cohort.patients import follow_up
+from survpath.report.cohort.stability import ratios_by_split
+from survpath.report.frame import Report, Section
+from survpath.validation.predictors import HELD_OUT, TRAINING
+from survpath.workflows.cohort_report import CohortAnalysis
+from survpath.workflows.compare import Comparison
+
+_OUTCOMES = {"better": "better than", "no clear difference": "not clearly different from", "worse": "worse than"}
+
+
+def findings(analysis: CohortAnalysis) -> Iterator[str]:
+    """The verdict, with its figures for each staging system put into one plain sentence a cohort."""
+    comparison = analysis.comparison
+    advice, *rest = (sentence for sentence in comparison.verdict.sentences if not sentence.startswith("Against "))
+    yield advice
+    yield from _against_staging(comparison, HELD_OUT, "On held-out patients")
+    yield from rest
+    for name in list(analysis.cohorts)[1:]:
+        yield from _against_staging(comparison, name, f"In {name}")
+
+
+def _against_staging(comparison: Comparison, cohort: str, where: str) -> Iterator[str]:
+    staging = [name for name, kind in comparison.kinds.items() if kind == "staging"]
+    rows = comparison.overall_differences.filter(pl.col("versus").is_in(staging), cohort=cohort).drop_nulls("p_value")
+    models_by_result: dict[str, list[str]] = {}
+    for (model,), own in rows.group_by("system", maintain_order=True):
+        results = [
+            f"{phrase} {words.listed(own.filter(outcome=outcome)['versus'].replace(comparison.labels))}"
+            for outcome, phrase in _OUTCOMES.items()
+            if outcome in own["outcome"]
+        ]
+        models_by_result.setdefault(", and ".join(results), []).append(f"the {map_words.METHODS[model]}")
+    clauses = [
+        f"{words.listed(models)} {'is' if len(models) == 1 else 'are'} {result}"
+        for result, models in models_by_result.items()
+    ]
+    if clauses:
+        yield f"{where}, {'; '.join(clauses)}."
+    elif not staging and cohort == HELD_OUT:
+        yield "No staging system was compared. To compare one, name it under [staging] in the study file."
+
+
+def saved_model_findings(analysis: CohortAnalysis) -> Iterator[str]:
+    if saved := analysis.saved:
+        rows = saved.overall.drop_nulls("c_index").select("system", "c_index", "lower", "upper").rows()
+        figures = ", ".join(
+            f"{map_words.METHODS[name]} {words.interval(c, low, high, 3)}" for name, c, low, high in rows
+        )
+        yield (
+            f"The saved model was fitted on other patients or with other settings. Its mean C-index here: "
+            f"{figures or 'not estimable'}. Every other finding is about models fitted on this cohort."
+        )
+
+
+def add_saved_model(report: Report, analysis: CohortAnalysis) -> None:
+    if saved := analysis.saved:
+        section = report.section("The saved model").caution(
+            f"This model was fitted on {words.counted(saved.model.patients, 'patient')}, and its map is not the one "
+            "that this cohort gives. Its accuracy here is an external validation only if none of these patients "
+            "was among them."
+        )
+        add_map(section, "saved", saved.model.map, saved.model.study.slices.months)
+        _add_overall(section, analysis.comparison, saved.overall, "saved", "of the saved model in this cohort")
+
+
+def add_accuracy(report: Report, analysis: CohortAnalysis) -> None:
+    comparison = analysis.comparison
+    section = report.section("Accuracy on held-out patients").text(
+        "The C-index is the chance that, of two patients, the one given the higher risk dies first: 0.5 is a coin "
+        f"toss. Every model was refitted {comparison.folds} times, each time without the patients it then scored. The "
+        "training figure, from patients whom the model had seen, stands beside it only to show how much that flatters."
+    )
+    _add_scores(section, comparison, [HELD_OUT, TRAINING], "on held-out patients")
+    if notes := [f"{comparison.labels[name]}: {' '.join(lines)}" for name, lines in comparison.notes.items() if lines]:
+        section.heading("What the staging systems assume or lack").bullets(notes)
+
+
+def add_calibration(report: Report, analysis: CohortAnalysis) -> None:
+    section = report.section("Calibration").text(
+        "Of the held-out patients who were given a certain chance of surviving, did that share survive? Points on "
+        "the diagonal say yes. The calibration error is the mean distance from it."
+    )
+    _add_calibration(section, analysis.comparison, HELD_OUT, "on held-out patients")
+
+
+def add_external(report: Report, analysis: CohortAnalysis) -> None:
+    comparison = analysis.comparison
+    for name, summary in analysis.cohorts.items():
+        if name == TRAINING:
+            continue
+        section = report.section(f"External cohort: {name}").text(
+            f"{words.counted(summary.patients, 'patient')}, {words.counted(summary.deaths, 'death')}. "
+            f"{follow_up(summary)} They were scored by the models fitted on the whole training cohort."
+        )
+        _add_scores(section, comparison, [name], f"in {name}")
+        _add_calibration(section, comparison, name, f"in {name}")
+        if (ratios := comparison.split_ratios.filter(cohort=name)).height:
+            training = ratios_by_split(comparison.split_ratios.filter(cohort=TRAINING))
+            shown = ratios_by_split(ratios).with_columns(
+                p=ratios["p_value"], **{"In training, inflated by selection": training["Hazard ratio"]}
+            )
+            caption = f"Each split of the cascade in {name}: the hazard ratio of the rule true against false."
+            section.table(f"splits-{name}", shown, caption, {"p": words.p_value}, data=ratios)
+        for method, results in analysis.maps.items():
+            if curves := results.curves[name]:
+                caption = f"Kaplan-Meier curves of the nodes of the {map_words.METHODS[method]} in {name}."
+                section.figure(f"{method}-curves-{name}", node_panels(results.map, curves), caption)
+
+
+def _add_scores(section: Section, comparison: Comparison, cohorts: list[str], where: str) -> None:
+    cohort, labels = cohorts[0], comparison.labels
+    overall = comparison.overall.filter(pl.col("cohort").is_in(cohorts))
+    scored = overall.filter(cohort=cohort).drop_nulls("c_index")
+    if not scored.height:
+        section.text(f"No accuracy can be given {where}. {_reasons(comparison, overall.filter(cohort=cohort))}")
+        return
+    chart = accuracy_charts.overall_chart(comparison, cohorts)
+    section.figure(f"c-index-{cohort}", chart, f"Harrell's C {where}, with 95% intervals.")
+    _add_overall(section, comparison, overall, cohort, where)
+    _add_differences(section, comparison, cohort, where)
+    if comparison.scores.filter(cohort=cohort)["lower"].count():
+        caption = f"Harrell's C {where}, by slice. Slices with too few deaths for an interval are left out."
+        section.figure(f"c-by-slice-{cohort}", accuracy_charts.slices_chart(comparison, cohort), caption)
+    scores = comparison.scores.filter(pl.col("system").is_in(scored["system"].to_list()), cohort=cohort)
+    shown = scores.sort("slice", maintain_order=True).select(
+        Slice="slice",
+        System=pl.col("system").replace(labels),
+        Patients="patients",
+        Deaths="deaths",
+        **{"C-index (95% CI)": _interval("c_index"), "AUC": pl.col("auc"), "Brier score": pl.col("brier")},
+        Note=pl.col("note").fill_null(""),
+    )
+    formats = dict.fromkeys(("AUC", "Brier score"), ".3f")
+    data = comparison.table().filter(pl.col("cohort").is_in(cohorts))
+    section.table(f"by-slice-{cohort}", shown, f"Accuracy {where}, by slice.", formats, data=data, folded=True)
+
+
+def _add_overall(section: Section, comparison: Comparison, overall: pl.DataFrame, cohort: str, where: str) -> None:
+    own = overall.filter(cohort=cohort)
+    training = dict(overall.filter(cohort=TRAINING).select("system", "c_index").rows())
+    rows = [
+        {
+            "System": comparison.labels[row["system"]],
+            "Patients": row["patients"],
+            "C-index (95% CI)": words.interval(row["c_index"], row["lower"], row["upper"], 3),
+            **({"In training": training.get(row["system"])} if training else {}),
+            "Uno's C": row["uno_c"],
+            "AUC": row["auc"],
+            "Brier score": row["brier"],
+        }
+        for row in own.drop_nulls("c_index").to_dicts()
+    ]
+    section.table(
+        f"accuracy-{cohort}",
+        pl.DataFrame(rows),
+        f"Accuracy {where}, as means over slices.",
+        dict.fromkeys(("In training", "Uno's C", "AUC", "Brier score"), ".3f"),
+        note=f"Uno's C, AUC and Brier score are at {comparison.horizon:g} months; a lower Brier score is better. "
+        + _reasons(comparison, own),
+        data=overall,
+    )
+
+
+def _reasons(comparison: Comparison, overall: pl.DataFrame) -> str:
+    notes = overall.drop_nulls("note").select("system", "note").rows()
+    return " ".join(f"{comparison.labels[system]}: {note.rstrip('.')}." for system, note in notes)
+
+
+def _add_differences(section: Section, comparison: Comparison, cohort: str, where: str) -> None:
+    labels, order = comparison.labels, list(comparison.kinds)
+    differences = comparison.overall_differences.filter(cohort=cohort).drop_nulls("difference")
+    rows: dict[str, dict[str, str]] = {}
+    for row in sorted(differences.to_dicts(), key=lambda row: order.index(row["versus"])):
+        lead = words.interval(row["difference"], row["lower"], row["upper"], 3, signed=True)
+        cells = rows.setdefault(row["versus"], {"Against": labels[row["versus"]]})
+        cells[labels[row["system"]]] = f"{lead}\n{row['outcome']}, {words.p_equals(row['adjusted_p'])}"
+    if rows:
+        columns = ["Against", *(labels[name] for name in order if name in differences["system"])]
+        section.table(
+            f"differences-{cohort}",
+            pl.DataFrame(list(rows.values()), schema=dict.fromkeys(columns, pl.String)),
+            f"Each model's lead in mean C {where}, with its 95% interval, on the patients whom both systems score.",
+            note="The p-values are Holm-adjusted and the intervals are not.",
+            data=differences,
+        )
+
+
+def _add_calibration(section: Section, comparison: Comparison, cohort: str, where: str) -> None:
+    models = [name for name, kind in comparison.kinds.items() if kind == "model"]
+    groups = comparison.calibration.filter(pl.col("system").is_in(models), cohort=cohort).drop_nulls("observed")
+    if not groups.height:
+        section.text(f"Calibration at {comparison.horizon:g} months is not estimable {where}: follow-up is too short.")
+        return
+    caption = f"Calibration {where}. Visits of all slices are grouped by their prediction; bars are 95% intervals."
+    section.figure(f"calibration-{cohort}", accuracy_charts.calibration_chart(comparison, cohort), caption)
+    shares = {"Predicted": "predicted", "Observed": "observed", "Lower": "lower", "Upper": "upper"}
+    shown = groups.select(System=pl.col("system").replace(comparison.labels), Visits="rows", **shares)
+    formats = dict.fromkeys(shares, ".1%")
+    section.table(f"calibration-{cohort}", shown, "The points of that figure.", formats, data=groups, folded=True)
+
+
+def _interval(name: str) -> pl.Expr:
+    return pl.struct(name, "lower", "upper").map_elements(
+        lambda row: words.interval(row[name], row["lower"], row["upper"], 3), pl.String
+    )

@@ -1,0 +1,77 @@
+"""What the page says about a node when the reader chooses it on the map."""
+
+from typing import Any
+
+import numpy as np
+
+from survpath.maps.map import Node, Prognosis, SurvivalMap
+from survpath.report import map_words, words
+from survpath.report.curves import month_ticks
+from survpath.report.map_layout import node_colours
+from survpath.workflows.nodes import reading_order
+
+_WIDTH, _HEIGHT = 260, 140
+_MOST_POINTS = 120
+
+
+def explorer(survival_map: SurvivalMap, figure: str) -> dict[str, Any]:
+    """The content of `explorer.html`, for the map drawn in the figure of that name."""
+    nodes, colours = survival_map.nodes, node_colours(survival_map)
+    until = max(float(node.prognosis.months[-1]) for node in nodes) or 1.0
+    onward: list[list[str]] = [[] for _ in nodes]
+    for edge in survival_map.edges:
+        onward[edge.source].append(f"{nodes[edge.target].name} ({edge.patients:,})")
+    cards = [
+        {
+            "name": node.name,
+            "condition": node.condition,
+            "path": " ".join(step.name for step in _path(nodes, node)),
+            "facts": _facts(survival_map, i, onward[i]),
+            "colour": colours[i],
+            **_outlines(node.prognosis, until),
+        }
+        for i, node in sorted(enumerate(nodes), key=lambda pair: reading_order(pair[1]))
+    ]
+    ticks = {f"{tick:g}": round(_WIDTH * tick / until, 1) for tick in month_ticks(until, 6)}
+    return {"figure": figure, "nodes": cards, "ticks": ticks, "width": _WIDTH, "height": _HEIGHT}
+
+
+def _path(nodes: list[Node], node: Node) -> list[Node]:
+    return [node] if node.parent is None else [*_path(nodes, nodes[node.parent]), node]
+
+
+def _facts(survival_map: SurvivalMap, index: int, onward: list[str]) -> dict[str, str]:
+    nodes, node = survival_map.nodes, survival_map.nodes[index]
+    median, decision = node.prognosis.median, node.decision
+    asked = [f"S{step.slice}: {step.condition}" for step in _path(nodes, node) if step.path.endswith(("y", "n"))]
+    facts = {
+        "Reached by": "; ".join(asked) or node.condition,
+        "Patients": f"{node.patients:,}, of whom {node.deaths:,} died",
+        "Median, months": map_words.median(median) + (f"; {median.at_risk:,} at risk then" if median.months else ""),
+        "Alive at 12 months": map_words.survival_12m(node.prognosis),
+    }
+    if node.borrowed_from is not None:
+        facts["Patients"] += f". Too few for a curve: these figures are those of {nodes[node.borrowed_from].name}"
+    if decision and (split := decision.split):
+        facts["Next slice"] = (
+            f"Split on {split.rule.text}: {decision.reason}. Hazard ratio "
+            f"{map_words.hazard_ratio(split.hazard_ratio)}, inflated by selection."
+        )
+    elif decision:
+        facts["Next slice"] = f"No split: {decision.reason}."
+    if onward:
+        facts["Leads to"] = words.listed(onward)
+    keys = (key for key in survival_map.key_nodes if key.node == index and not key.lacks)
+    return facts | {map_words.KEY_NODES[key.kind]: key.evidence for key in keys}
+
+
+def _outlines(prognosis: Prognosis, until: float) -> dict[str, str]:
+    """The curve and its band as SVG points."""
+    kept = np.unique(np.linspace(0, len(prognosis.months) - 1, _MOST_POINTS).round().astype(int))
+    x, survival = _WIDTH * prognosis.months[kept] / until, prognosis.survival[kept]
+
+    def points(shares: np.ndarray) -> list[str]:
+        return [f"{a:.1f},{b:.1f}" for a, b in zip(x, _HEIGHT * (1 - shares), strict=True)]
+
+    upper, lower = points(np.fmax(prognosis.upper[kept], survival)), points(np.fmin(prognosis.lower[kept], survival))
+    return {"line": " ".join(points(survival)), "band": " ".join(upper + lower[::-1])}

@@ -1,0 +1,125 @@
+"""Chance nodes, incurable nodes and long-term paths."""
+
+from collections.abc import Iterator
+
+import msgspec
+import polars as pl
+
+from survpath.maps.map import KeyNode
+from survpath.report import map_words, words
+from survpath.report.frame import Report, Section
+from survpath.workflows.cohort_report import CohortAnalysis, MapResults
+from survpath.workflows.nodes import reading_order
+
+_MOST_NAMED = 6
+_OUTCOMES = {"up": "Went up", "down": "Did not go up", "died": "Died", "not_seen": "Not seen"}
+
+
+def findings(analysis: CohortAnalysis) -> Iterator[str]:
+    for method, results in analysis.maps.items():
+        chance, incurable, long_term = (_names(results, kind) for kind in map_words.KEY_NODES)
+        parts = [
+            f"{words.counted(len(names), noun)} ({_few(names)})"
+            for noun, names in (("chance node", chance), ("incurable node", incurable))
+            if names
+        ]
+        if long_term:
+            limit = analysis.study.key_nodes.long_term_months
+            parts.append(f"{words.counted(len(long_term), 'node')} with a median over {limit:g} months")
+        yield f"The {map_words.METHODS[method]} has {words.listed(parts) or 'no key node'}."
+    if any(_names(results, "chance") for results in analysis.maps.values()):
+        yield (
+            f"A chance node is an association, and no proof that {analysis.study.key_nodes.treatment} helps. "
+            "The section on key nodes gives the adjusted effect at each."
+        )
+
+
+def add_key_nodes(report: Report, analysis: CohortAnalysis) -> None:
+    settings = analysis.study.key_nodes
+    section = report.section("Key nodes").bullets(
+        [
+            f"A chance node is an unfavourable node from which over {settings.chance_share:.0%} of the patients given "
+            f"{settings.treatment or 'the key treatment'} go up to a node whose median survival is "
+            f"{settings.chance_gap_months:g} months longer than the alternative.",
+            f"An incurable node has a median under {settings.incurable_months:g} months, and under "
+            f"{settings.incurable_share:.0%} of its patients later reach a node with a longer one.",
+            f"A node on a long-term path has a median over {settings.long_term_months:g} months.",
+        ]
+    )
+    if settings.treatment:
+        section.caution(
+            "A chance node is an association: fitter patients are likelier to be treated. The adjusted effect allows "
+            "for the recorded differences between treated and untreated patients, and not for unrecorded ones. It is "
+            "likely to be too large, as these nodes were picked out because their treated patients did well."
+        )
+    else:
+        section.text(
+            "Chance nodes were not sought. To seek them, name a treatment under [key_nodes] in the study file."
+        )
+    for method, results in analysis.maps.items():
+        section.heading(f"In the {map_words.METHODS[method]}")
+        section.bullets(
+            line for kind in map_words.KEY_NODES for line in _lines(results, kind, bool(settings.treatment))
+        )
+        _add_transfers(section, method, results, settings.treatment or "")
+
+
+def _lines(results: MapResults, kind: str, has_treatment: bool) -> Iterator[str]:
+    label, nodes = map_words.KEY_NODES[kind], results.map.nodes
+    assessed = [key for key in results.map.key_nodes if key.kind == kind]
+    if not assessed and (kind != "chance" or has_treatment):
+        yield f"No {label.lower()}: no node could be assessed as one."
+    if len(names := _names(results, kind)) > {"long-term": 0, "incurable": _MOST_NAMED}.get(kind, len(names)):
+        yield f"{label}: {words.listed(names)}."
+        return
+    for key in assessed:
+        name = f"{nodes[key.node].name} ({nodes[key.node].condition})"
+        nearest = f"No {label.lower()}. The nearest is {name}, which lacks {words.listed(key.lacks)}."
+        effect = f"\nAdjusted effect. {results.effects[key.node].summary}" if kind == "chance" else ""
+        yield f"{nearest if key.lacks else f'{label} {name}.'} {key.evidence}{effect}"
+
+
+def _add_transfers(section: Section, method: str, results: MapResults, treatment: str) -> None:
+    rows, data = [], []
+    for key in results.map.key_nodes:
+        if not (key.treated and key.untreated):
+            continue
+        name, test = results.map.nodes[key.node].name, results.transfer_tests[key.node]
+        for treated, side in ((True, key.treated), (False, key.untreated)):
+            counts = msgspec.structs.asdict(side)
+            total = sum(counts.values())
+            data.append({"node": name, "qualifies": not key.lacks, "treated": treated, **counts, **test._asdict()})
+            rows.append(
+                {
+                    "Node": _title(name, key) if treated else "",
+                    "Treatment": treatment if treated else f"no {treatment}",
+                    **{
+                        label: f"{counts[end]:,} ({counts[end] / max(total, 1):.0%})"
+                        for end, label in _OUTCOMES.items()
+                    },
+                    "p": words.p_value(test.p_value) if treated else "",
+                }
+            )
+    if rows:
+        section.table(
+            f"{method}-transfers",
+            pl.DataFrame(rows),
+            "Where patients were at the next slice, by whether they had been treated before its visit.",
+            note="The p-value is Fisher's exact test of up, not up, and died or not seen. "
+            "It does not allow for the node having been picked out.",
+            data=pl.DataFrame(data),
+        )
+
+
+def _title(name: str, key: KeyNode) -> str:
+    return f"{name} (nearest)" if key.lacks else name
+
+
+def _names(results: MapResults, kind: str) -> list[str]:
+    nodes = [results.map.nodes[key.node] for key in results.map.key_nodes if key.kind == kind and not key.lacks]
+    return [node.name for node in sorted(nodes, key=reading_order)]
+
+
+def _few(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return words.listed([*names[:_MOST_NAMED], f"{more} more"] if more > 1 else names)

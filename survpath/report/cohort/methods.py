@@ -1,0 +1,79 @@
+"""The methods, in words that can go into a paper, with every setting and version."""
+
+import platform
+
+import polars as pl
+
+from survpath.report import words
+from survpath.report.frame import Report, versions
+from survpath.workflows.cohort_report import CohortAnalysis
+
+_ADJUSTMENTS = {"bh": "Benjamini-Hochberg adjustment", "by": "Benjamini-Yekutieli adjustment", "none": "no adjustment"}
+_GAPS = {
+    "carry": "A patient who missed a slice was routed on their last known values and added no row to it.",
+    "stop": "A patient's path ended at the first missed slice.",
+}
+
+
+def add_methods(report: Report, analysis: CohortAnalysis) -> None:
+    study, comparison = analysis.study, analysis.comparison
+    slices, growth = study.slices, study.map
+    section = report.section("Methods")
+    section.text(
+        f"Visits were grouped into {words.counted(slices.count, 'time slice')}: one at time zero "
+        f"({f'the column {study.data.zero}' if study.data.zero else 'the first visit'}), and then one every "
+        f"{slices.months:g} months. Each variable took its newest value, and survival was counted from the slice's "
+        f"newest visit. {_GAPS[slices.gaps]} Survival was estimated by the Kaplan-Meier method with log-log intervals, "
+        "and median follow-up by the reverse Kaplan-Meier method."
+        + (
+            " Competing events were censored, except in the Aalen-Johansen estimates of cumulative incidence."
+            if study.data.competing_values
+            else ""
+        )
+    )
+    section.text(
+        "The cascade follows Shen et al. (Nature Communications, 2018). A node was tested for a split only with "
+        f"enough deaths to detect a hazard ratio of {growth.detectable_hr:g} with {growth.power:.0%} power. Rules "
+        f"that left at least {growth.min_node} patients on each side were screened by log-rank test at level "
+        f"{growth.alpha:g} / {slices.count}, with {_ADJUSTMENTS[growth.adjust]}, and then reduced by backward "
+        f"elimination in a Cox model (likelihood-ratio tests, {growth.ties.title()} ties). The node was split on the "
+        "most important rule."
+    )
+    if "fused" in analysis.maps:
+        section.text(
+            "The individual estimate blends a penalised linear score with boosted trees, both on the patient's history "
+            "up to the visit and tuned by inner cross-validation. The fused map's points card was fitted to imitate "
+            "that score. Its nodes are bands of points, and their curves were shrunk towards the model's."
+        )
+    sentences = [
+        f"Accuracy was measured by {comparison.folds}-fold cross-validation by patient (seed {comparison.seed}). Cut "
+        "points, models and the stages' curves were all learned within each fold, and pairs were formed within a "
+        "fold. Harrell's C was averaged over slices, and systems were compared by paired differences, with errors "
+        "clustered by patient and Holm's adjustment. Uno's C, the time-dependent AUC, the Brier score and "
+        f"calibration were taken at {comparison.horizon:g} months. A landmark Cox model served as a reference."
+    ]
+    if analysis.refits and comparison.split_ratios.height:
+        sentences.append(f"The splits' stability was measured over {analysis.refits} bootstrap samples of patients.")
+    if any(results.effects for results in analysis.maps.values()):
+        sentences.append(
+            f"The effect of {study.key_nodes.treatment} at a node was estimated in an emulated trial with each visit "
+            "in the node as time zero, as the cross-fitted, doubly robust, overlap-weighted gain in restricted mean "
+            "survival, with errors clustered by patient."
+        )
+    section.text(" ".join(sentences))
+    libraries = versions("numpy", "polars", "duckdb", "scipy", "lightgbm", "altair")
+    section.text(f"Software: {libraries}; Python {platform.python_version()}.")
+    settings = [
+        (f"features.{name}", rules if rules == "auto" else "; ".join(rules)) for name, rules in study.features.items()
+    ]
+    settings += [
+        (f"{table}.{name}", sql) for table in ("derived", "treatments") for name, sql in getattr(study, table).items()
+    ]
+    settings += [
+        (f"{table}.{key}", str(value))
+        for table in ("slices", "map", "key_nodes")
+        for key in getattr(study, table).__struct_fields__
+        if (value := getattr(getattr(study, table), key)) is not None
+    ]
+    shown = pl.DataFrame(settings, schema=["Setting", "Value"], orient="row")
+    section.table("settings", shown, "Features, treatments and settings.", folded=True)

@@ -1,0 +1,132 @@
+"""Who the patients are, how they were followed, and what is doubtful in their data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from survpath.report import words
+from survpath.report.curves import survival_panel
+from survpath.report.frame import Report, Section
+from survpath.report.map_layout import MINOR_PATH
+from survpath.report.theme import BLUE, INK, ORANGE, SKY, colour_scale, values
+from survpath.validation.predictors import TRAINING
+from survpath.workflows.cohort_report import CohortAnalysis
+from survpath.workflows.summary import Summary
+
+_STATES = {
+    "seen": ("Seen", BLUE),
+    "missed": ("Alive, not seen", SKY),
+    "censored": ("Follow-up ended", MINOR_PATH),
+    "competing": ("Competing event", ORANGE),
+    "died": ("Died", INK),
+}
+
+
+def follow_up(summary: Summary) -> str:
+    if summary.median_follow_up is None:
+        return "Median follow-up is not reached, as nearly all were followed to their death."
+    return f"Median follow-up {summary.median_follow_up:.1f} months (reverse Kaplan-Meier)."
+
+
+def add_patients(report: Report, analysis: CohortAnalysis) -> None:
+    own, section = analysis.cohorts[TRAINING], report.section("Patients")
+    median = own.survival.median()
+    section.text(
+        f"Of {words.counted(own.patients, 'patient')}, {own.deaths:,} died"
+        + (f" and {own.competing:,} had a competing event" if analysis.study.data.competing_values else "")
+        + f". Median survival from time zero is {'not reached' if median is None else f'{median:.1f} months'}. "
+        + follow_up(own)
+    )
+    flow = [
+        {"Cohort": name, "Step": words.sentence(step.step)[:-1], "Patients": step.patients, "Rows": step.rows}
+        for name, summary in analysis.cohorts.items()
+        for step in summary.flow
+    ]
+    if flow:
+        section.table("flow", _per_cohort(pl.DataFrame(flow), analysis), "Patient flow, from the file to the cohort.")
+    states = {state: look for state, look in _STATES.items() if state != "competing" or own.competing}
+    caption = "Every patient at each slice: seen in it, or else their state at its end."
+    section.figure("attendance", _attendance_chart(own.attendance, states), caption)
+    shown = own.attendance.select(Slice="slice", **{label: state for state, (label, _) in states.items()})
+    section.table("attendance", shown, "The counts of that figure.", folded=True)
+    curves = {
+        "All patients" if len(analysis.cohorts) == 1 else name: each.survival for name, each in analysis.cohorts.items()
+    }
+    chart = survival_panel(curves, x_title="Months from time zero", height=200)
+    section.figure("overall-survival", chart, "Overall survival (Kaplan-Meier).")
+    _add_baseline(section, analysis)
+
+
+def doubts(analysis: CohortAnalysis) -> Iterator[str]:
+    """A feature that may give the outcome away would void every other finding, so it is named."""
+    if (counts := analysis.checks[TRAINING]) is not None:
+        for check in counts.filter(pl.col("check").str.contains("outcome away"))["check"]:
+            yield f"{check}. If it does, the accuracy below is too good to be true: run survpath check."
+
+
+def add_checks(report: Report, analysis: CohortAnalysis) -> None:
+    section = report.section("Data checks")
+    checked = {name: counts for name, counts in analysis.checks.items() if counts is not None}
+    if unchecked := [name for name in analysis.checks if name not in checked]:
+        section.text(
+            f"Not checked here: the {words.listed(unchecked)} data, which had been read already. Make the report from "
+            "the table and its study to see the checks."
+        )
+    found = [counts.select(pl.lit(name).alias("cohort"), pl.all()) for name, counts in checked.items() if counts.height]
+    if found:
+        table = pl.concat(found).with_columns(pl.when(pl.col("patients") > 0).then(pl.col("rows", "patients")))
+        note = "Counts only: the command survpath check lists the rows."
+        shown = _per_cohort(table.rename(str.capitalize), analysis)
+        section.table("data-checks", shown, "What is doubtful or worth noting in the data.", note=note)
+    elif checked:
+        section.text("The checks found nothing doubtful.")
+
+
+def _per_cohort(table: pl.DataFrame, analysis: CohortAnalysis) -> pl.DataFrame:
+    return table if len(analysis.cohorts) > 1 else table.drop("Cohort")
+
+
+def _attendance_chart(attendance: pl.DataFrame, states: dict[str, tuple[str, str]]) -> Any:
+    labels, colours = zip(*states.values(), strict=True)
+    rows = pl.concat(
+        attendance.select("slice", patients=state, state=pl.lit(label), order=order)
+        for order, (state, label) in enumerate(zip(states, labels, strict=True))
+    )
+    return (
+        alt.Chart(values(rows), width=520, height=190)
+        .mark_bar(aria=False)
+        .encode(
+            alt.X("slice:O", title="Time slice", axis=alt.Axis(labelAngle=0, labelOverlap=True)).scale(
+                paddingInner=0.25
+            ),
+            alt.Y("patients:Q", title="Patients", axis=alt.Axis(tickCount=5)),
+            alt.Color("state:N", title=None, scale=colour_scale(labels, colours)),
+            order="order:Q",
+        )
+    )
+
+
+def _add_baseline(section: Section, analysis: CohortAnalysis) -> None:
+    baseline, study = analysis.comparison.baseline, analysis.study
+    rows: dict[tuple[str, str | None], dict[str, str]] = {}
+    tested = set()
+    is_flag = pl.col("level").is_in(["0", "1"]).all() & (pl.col("level") == "1").any()
+    for row in baseline.filter((pl.col("level") != "0").fill_null(True) | ~is_flag.over("variable")).to_dicts():
+        variable, level, group = row["variable"], row["level"], row["group"]
+        name = study.labels.get(variable, variable) + (f", {study.units[variable]}" if variable in study.units else "")
+        cells = rows.setdefault((variable, level), {"Variable": name if level is None else f"{name} = {level}"})
+        first = (variable, group) not in tested
+        tested.add((variable, group))
+        missing = f"\n{row['missing']:,} unknown" if row["missing"] and first else ""
+        cells[f"{group} (n = {analysis.cohorts[group].patients:,})"] = (row["summary"] or words.DASH) + missing
+        if group != TRAINING:
+            cells[f"SMD, {group}"] = words.number(row["standardised_difference"])
+            cells[f"p, {group}"] = words.p_value(row["p_value"]) if first else ""
+    if rows:
+        note = "Median (quartiles), or count (share of those known)."
+        if tests := baseline["test"].drop_nulls().unique(maintain_order=True).to_list():
+            note += f" SMD: standardised difference from the training cohort. Tests: {'; '.join(tests)}."
+        shown = pl.DataFrame(list(rows.values()), infer_schema_length=None)
+        section.table("baseline", shown, "The patients at slice 1.", note=note, data=baseline)

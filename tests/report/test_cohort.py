@@ -1,0 +1,131 @@
+import base64
+import re
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+import pytest
+
+from survpath import cohort_report, fit, read, simulate
+from survpath.errors import NotEstimableError, StudyError
+from survpath.report.cohort import present
+from survpath.treatment.nodes import NodeEffect
+from survpath.workflows.cohort_report import analyse_cohort
+
+TAG = "<img src=x onerror=alert(1)>"
+QUICK = {"refits": 3, "folds": 2}
+ONE_ROW = {"data": {"follow_up": "t", "event": "e", "unit": "months"}, "features": {"x": "auto"}}
+
+
+def visits_of(patients, seed):
+    """Simulated visits with IDs that would stand out, a column named like a tag, and one wild value."""
+    visits = simulate(patients, seed=seed).visits.rename({"lesions": TAG})
+    wild = pl.when(pl.int_range(pl.len()) == 5).then(987654).otherwise("age")
+    return visits.with_columns(patient="SECRET" + pl.col("patient").cast(pl.String), age=wild)
+
+
+@pytest.fixture(scope="module")
+def analysis():
+    study = simulate(1).study
+    study["features"] = dict.fromkeys((TAG, "age", "diameter_mm", "afp", "metastasis"), "auto")
+    study |= {"derived": {"lesions": f'"{TAG}"'}, "labels": {}, "units": {}, "slices": {"count": 4}}
+    return analyse_cohort(visits_of(500, 0), study, tests={"<b>north</b>": visits_of(150, 1)}, **QUICK)
+
+
+@pytest.fixture(scope="module")
+def report(analysis):
+    return present(analysis)
+
+
+def test_findings_come_first_and_judge_each_model_against_each_staging_system(report, open_page):
+    page = open_page(report)
+    assert page.locator("h2").first.inner_text() == "Findings"
+    advice, against = page.locator("#findings li").all_inner_texts()[:2]
+    assert advice.startswith(("Use ", "Prefer "))
+    assert all(name in against for name in ("held-out", "cascade", "fused map", "individual estimate", "BCLC", "AJCC"))
+    assert "inflated by selection" in page.locator("#table-splits").inner_text()
+    assert "Adjusted effect" in page.locator("main").inner_text()
+
+
+def test_names_like_tags_are_shown_as_text(report, open_page):
+    page = open_page(report)
+    assert page.locator("img").count() == page.locator("h2 b").count() == 0
+    for part in ("#table-baseline", ".card"):
+        assert TAG in page.locator(part).inner_text()
+    assert "<b>north</b>" in page.locator("#figure-overall-survival svg").text_content()
+
+
+def test_no_patient_id_date_or_cell_is_in_the_page_or_its_downloads(report):
+    page = report.html()
+    downloads = [base64.b64decode(found).decode() for found in re.findall(r'base64,([^"]+)"', page)]
+    text = "".join([re.sub(r'base64,[^"]+', "", page), *downloads, *report.attachments.values()])
+    assert len(downloads) == len(report.tables)
+    assert "Wild values" in text
+    assert not re.search(r"SECRET|987,?654\b|\d{4}-\d\d-\d\d", text)
+
+
+@pytest.mark.parametrize("method", ["cascade", "fused"])
+def test_choosing_a_node_shows_its_rule_counts_and_curve(analysis, report, open_page, method):
+    nodes = {node.name: node for node in analysis.maps[method].map.nodes}
+    page = open_page(report)
+    explorer = page.locator(f'[data-figure="figure-{method}-map"]')
+    curves = [explorer.locator("polyline").get_attribute("points")]
+    page.locator(f'#figure-{method}-map [aria-label="Node S1B"]').click()
+    facts = explorer.locator("dl:visible").inner_text()
+    assert nodes["S1B"].condition in facts
+    assert f"{nodes['S1B'].patients}, of whom {nodes['S1B'].deaths} died" in facts
+    curves.append(explorer.locator("polyline").get_attribute("points"))
+    explorer.locator("select").select_option("S2A")
+    assert page.locator(".picked").get_attribute("aria-label") == "Node S2A"
+    assert len({*curves, explorer.locator("polyline").get_attribute("points")}) == 3
+
+
+def test_the_card_and_every_table_fit_a_printed_page(report, open_page):
+    page = open_page(report)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 935})  # inside the margins of both A4 and Letter
+    assert page.locator(".own-page").bounding_box()["height"] < 935
+    assert page.evaluate("document.documentElement.scrollWidth") <= 680
+
+
+def test_a_chance_node_without_an_estimate_says_that_the_data_cannot_tell(analysis):
+    results = analysis.maps["fused"]
+    key = next(key for key in results.map.key_nodes if key.kind == "chance")
+    unsure = {key.node: NodeEffect(key.node, "", 1, 9, reason="too few were treated")}
+    only = msgspec.structs.replace(results.map, key_nodes=[msgspec.structs.replace(key, lacks=["ten more patients"])])
+    changed = replace(analysis, maps={**analysis.maps, "fused": replace(results, map=only, effects=unsure)})
+    section = next(section for section in present(changed).sections if section.title == "Key nodes")
+    assert re.search(
+        r"The nearest is .*lacks ten more patients.*cannot tell: too few were treated", str(section.blocks)
+    )
+
+
+def test_a_map_without_a_split_and_with_competing_events_is_reported(open_page):
+    table = pl.DataFrame({"t": range(1, 61), "e": [0, 1, 2] * 20, "x": [0, 1] * 30})
+    study = ONE_ROW | {"data": ONE_ROW["data"] | {"event_values": [1], "competing_values": [2]}}
+    report = cohort_report(table, study, **QUICK)
+    page = open_page(report)
+    assert "finds no split" in page.locator("#findings").inner_text()
+    assert "20 died and 20 had a competing event" in page.locator("main").inner_text()
+    assert "Cumulative incidence" in page.locator("#figure-cascade-incidence svg").text_content()
+    assert report.html() == cohort_report(table, study, **QUICK).html()
+
+
+def test_a_feature_that_gives_the_outcome_away_is_the_first_finding():
+    table = pl.DataFrame({"t": range(1, 81), "e": 1, "x": range(80)})
+    assert "'x' may give the outcome away" in cohort_report(table, ONE_ROW, **QUICK).findings[0]
+
+
+def test_a_saved_model_from_other_patients_gets_a_section_of_its_own():
+    ours, theirs = (read(pl.DataFrame({"t": range(1, n), "e": 1, "x": 0}), ONE_ROW) for n in (9, 10))
+    with pytest.warns(match="too few"):
+        own_model, other_model = fit(ours), fit(theirs)
+    assert cohort_report(ours, model=own_model, **QUICK).sections[0].title == "The cascade"
+    assert cohort_report(ours, model=other_model, **QUICK).sections[0].title == "The saved model"
+    with pytest.raises(StudyError, match=r"another \[slices\]"):
+        cohort_report(pl.DataFrame({"t": [1], "e": 1, "x": 0}), ONE_ROW | {"slices": {"count": 2}}, model=own_model)
+
+
+def test_too_few_patients_are_refused():
+    with pytest.raises(NotEstimableError, match="Too few patients"):
+        cohort_report(pl.DataFrame({"t": [1, 2], "e": 1, "x": 0}), ONE_ROW)
