@@ -96,7 +96,7 @@ def averages(seeds):
 
 def null_nodes(seed):
     cohort = read(*simulate_treatment_visits(PATIENTS, seed=seed))
-    effects = node_effects(cohort, grow(cohort, "cascade"), "therapy")
+    effects = node_effects(cohort, grow(cohort), "therapy")
     return [(effect.lower < 0 < effect.upper, effect.gain_months) for effect in effects if not effect.reason]
 
 

@@ -5,6 +5,7 @@ carry arbitrary offsets: only the curves made from them can be compared.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeVar
@@ -85,6 +86,16 @@ def tune(paths: Sequence[Iterator[Fitted]], loss: Callable[[int, Fitted], float]
         elif step - best_step >= patience:
             break
     return best
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The matrices here are small, so more BLAS threads only get in each other's way."""
+    import scipy.optimize  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield
 
 
 def survival_curves(scores: np.ndarray, baselines: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from survpath.learners import forests, linear, neural
 from survpath.learners.arms import FOLDS, Sample, gain, restricted_mean, survival_curves, tune
+from survpath.learners.penalised import last_linear_fit
 
 Model = linear.Linear | neural.Network | forests.TreePair
 Path = Callable[[Sample, np.random.Generator], Iterator[Any]]
@@ -36,14 +37,16 @@ class Member(msgspec.Struct, frozen=True, eq=False):
     models: list[Model]
     centres: np.ndarray  # (models, 2): their mean scores
     mixing: np.ndarray  # (2 * models + 1, 2): from their scores and the log odds of treatment to two log hazards
+    linear: np.ndarray  # (columns,): added to both
     baselines: np.ndarray  # (2, months): cumulative hazards on the grid
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """(rows, models, 2)."""
         return np.stack([model.scores(x) for model in self.models], axis=1) - self.centres
 
-    def curves(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
-        return survival_curves(_mix(scores, odds, self.mixing), self.baselines)
+    def curves(self, x: np.ndarray, odds: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
+        mixed = _mix(self.scores(x) if scores is None else scores, odds, self.mixing)
+        return survival_curves(mixed + (x @ self.linear)[:, None], self.baselines)
 
 
 class Ensemble(msgspec.Struct, frozen=True, eq=False):
@@ -55,23 +58,23 @@ class Ensemble(msgspec.Struct, frozen=True, eq=False):
 
     def curves(self, x: np.ndarray, odds: np.ndarray) -> np.ndarray:
         """(rows, 2, months): survival if untreated and if treated. `odds` is the log odds of treatment."""
-        return np.mean([member.curves(member.scores(x), odds) for member in self.members], axis=0)
+        return np.mean([member.curves(x, odds) for member in self.members], axis=0)
 
     def predict(self, x: np.ndarray, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The curves, and half the width of the 95% interval of each gain.
 
-        A penalised learner is steady because it is biased, so its own spread is too small. Sampling variance is
-        therefore never taken as less than that of plain Cox models, and the learners' disagreement is added to it.
+        A penalised learner is steady because it is biased. So the spread between folds and between learners is
+        doubled, as tuning trades bias against variance about evenly, and never counts for less than plain Cox models'.
         """
         scores = [member.scores(x) for member in self.members]
-        each = [member.curves(own, odds) for member, own in zip(self.members, scores, strict=True)]
+        each = [member.curves(x, odds, own) for member, own in zip(self.members, scores, strict=True)]
         jackknife = (len(each) - 1) * np.var([gain(curves, self.months) for curves in each], axis=0)
-        plain = [gain(member.curves(member.scores(x), odds), self.months) for member in self.replicates]
+        plain = [gain(member.curves(x, odds), self.months) for member in self.replicates]
         curves, log_ratios = np.mean(each, axis=0), np.mean(scores, axis=0) @ [-1.0, 1.0]
         weights = np.array([effect for _, effect in self.weights.values()]) + 1e-9
         spread = (log_ratios - (log_ratios @ weights / weights.sum())[:, None]) ** 2 @ weights * weights.sum()
         months_per_log_ratio = restricted_mean(-curves * np.log(curves + 1e-300), self.months).mean(axis=1)
-        variance = np.maximum(np.var(plain, axis=0, ddof=1), jackknife) + spread * months_per_log_ratio**2
+        variance = np.maximum(np.var(plain, axis=0, ddof=1), 2 * (jackknife + spread * months_per_log_ratio**2))
         return curves, _T95 * np.sqrt(variance)
 
 
@@ -105,10 +108,12 @@ def stack(
             centres[k, index] = scores.mean(axis=0)
             held_out[fold == k, index] = scores[fold == k] - centres[k, index]
     weights, mixing = _blend(rows, held_out, odds)
-    baselines = rows.baselines(rows.own(_mix(held_out, odds, mixing)), months)
+    blended = rows.own(_mix(held_out, odds, mixing))
+    last = last_linear_fit(rows.x, rows.loss, blended)
+    baselines = rows.baselines(blended + rows.x @ last, months)
     used = weights.any(axis=1) if weights.any() else np.arange(len(names)) == 0
     kept, mixing = np.flatnonzero(used).tolist(), mixing[np.append(used.repeat(2), True)]
-    members = [Member([fitted[i][k] for i in kept], centres[k, used], mixing, baselines) for k in range(FOLDS)]
+    members = [Member([fitted[i][k] for i in kept], centres[k, used], mixing, last, baselines) for k in range(FOLDS)]
     return {names[i]: tuple(weights[i].tolist()) for i in kept}, members
 
 
@@ -129,7 +134,8 @@ def cross_fit(learner: str, rows: Sample, fold: np.ndarray, seed: int) -> list[M
 
 def _cox_member(rows: Sample, months: np.ndarray) -> Member:
     model = linear.cox(rows)
-    return Member([model], np.zeros((1, 2)), np.eye(3, 2), rows.baselines(rows.own(model.scores(rows.x)), months))
+    baselines = rows.baselines(rows.own(model.scores(rows.x)), months)
+    return Member([model], np.zeros((1, 2)), np.eye(3, 2), np.zeros(rows.x.shape[1]), baselines)
 
 
 def _mix(scores: np.ndarray, odds: np.ndarray, mixing: np.ndarray) -> np.ndarray:

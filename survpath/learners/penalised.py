@@ -52,6 +52,14 @@ def sparse_fits(
         yield beta
 
 
+def last_linear_fit(x: np.ndarray, loss: Loss, fitted: np.ndarray) -> np.ndarray:
+    """Coefficients to add to `fitted` so that what stays unexplained is unrelated to every column.
+
+    The penalty that predicts best leaves part of the confounding in, which would bias a small cohort's effects.
+    """
+    return elastic_net(x, lambda linear: loss(fitted + linear), 0.0, 1 + x.shape[1] / 4, np.zeros(x.shape[1]))
+
+
 class Basis(msgspec.Struct, frozen=True):
     """Standardised columns, followed by bends and soft steps of the `curved` ones and products of `pairs`."""
 

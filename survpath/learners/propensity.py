@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from survpath.learners.arms import FOLDS, Sample, tune
-from survpath.learners.penalised import Basis, Loss, elastic_net, sparse_fits
+from survpath.learners.penalised import Basis, Loss, elastic_net, last_linear_fit, sparse_fits
 from survpath.learners.trees import Trees
 
 _MOST_ROWS = 60_000
@@ -36,7 +36,7 @@ def logistic(x: np.ndarray, outcome: np.ndarray, ridge: float = 0.05) -> Propens
 
 
 def cross_fit_propensity(rows: Sample, fold: np.ndarray, seed: int) -> tuple[list[Propensity], np.ndarray]:
-    """A model for each fold, fitted to the others, and each row's log odds from the model that did not see it."""
+    """A model for each fold, fitted to the others, and each row's log odds from the model of its own fold."""
     some = np.random.default_rng(seed).permutation(len(rows)) < _MOST_ROWS
     training, held_out = ([rows.take(some & ((fold == k) == held)) for k in range(FOLDS)] for held in (False, True))
 
@@ -48,7 +48,15 @@ def cross_fit_propensity(rows: Sample, fold: np.ndarray, seed: int) -> tuple[lis
     odds = np.empty(len(rows))
     for k, model in enumerate(models):
         odds[fold == k] = model.log_odds(rows.x[fold == k])
-    return models, odds
+    columns, change = rows.x.shape[1], last_linear_fit(rows.x, _loss(rows.treated), odds)
+    shift = _intercept(odds + rows.x @ change, rows.treated)
+    models = [
+        Propensity(
+            m.basis, m.intercept + shift, m.coefficients + np.pad(change, (0, len(m.coefficients) - columns)), m.trees
+        )
+        for m in models
+    ]
+    return models, np.clip(odds + rows.x @ change + shift, -9, 9)
 
 
 def _sparse_path(rows: Sample) -> Iterator[Propensity]:

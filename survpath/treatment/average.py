@@ -64,10 +64,8 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
         part = rows.take(among)
         row: dict[str, Any] = {"subgroup": subgroup, "method": method, "horizon_months": trial.horizon}
         row |= {"patients": len(np.unique(part.patient)), "treated": len(np.unique(part.patient[part.treated]))}
-        if problem := too_few(part, trial.horizon):
+        if problem := too_few(part, trial.horizon) or (method != CRUDE and adjusted.too_unlike(among)):
             return row | {"note": problem}
-        if method != CRUDE and too_few(rows.take(among & adjusted.comparable)):
-            return row | {"note": "the treated and the untreated are too unlike to compare"}
         if method in (CRUDE, IPTW):
             return row | compared(part, weights[among] if method == IPTW else np.ones(len(part)), trial.horizon)
         return row | gain_figures(

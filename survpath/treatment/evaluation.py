@@ -87,7 +87,7 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
     for name, part in followed.items():
         line = {"policy": name, "advised": float(rules[name][among].mean()) if len(part) else None}
         line |= {"followed": int(part.treated.sum()), "not_followed": int((~part.treated).sum())}
-        if not too_few(part, trial.horizon) and not too_few(rows.take(among & adjusted.comparable)):
+        if not too_few(part, trial.horizon) and not adjusted.too_unlike(among):
             line |= compared(part, np.ones(len(part)), trial.horizon)
             if len(np.unique(part.patient)) == len(part):  # the log-rank test needs independent rows
                 line["p_value"] = chi_square_p(logrank(part.time, part.event, part.treated.astype(np.int8))[0])

@@ -16,7 +16,7 @@ from survpath.cohort.study import Study
 from survpath.errors import StudyError, SurvpathWarning, suggest
 from survpath.files import saved
 from survpath.files.atomic import PathLike
-from survpath.learners.arms import FOLDS, gain, restricted_mean
+from survpath.learners.arms import FOLDS, gain, one_thread, restricted_mean
 from survpath.learners.ensemble import LEARNERS, Ensemble, learn
 from survpath.learners.propensity import Propensity, chance, cross_fit_propensity
 from survpath.treatment.adjustment import describe_visits
@@ -113,7 +113,7 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
             odds[rows] = self.log_odds(x[rows])
             curves[rows], margin[rows] = self.ensemble.predict(x[rows], odds[rows])
         doubts = [finding.doubts(findings[finding.name]) for finding in self.findings]
-        withheld = np.any([np.zeros(len(x), dtype=bool), *(hopeless for _, hopeless in doubts)], axis=0)
+        withheld = np.any([findings["_patient"].is_null().to_numpy(), *(hopeless for _, hopeless in doubts)], axis=0)
         curves[withheld], odds[withheld] = np.nan, np.nan
         lopsided = (chance(odds) < self.comparable[0]) + 2 * (chance(odds) > self.comparable[1])
         overlap = pl.Series([None, *(f"patients like this were almost {how} treated" for how in ("never", "always"))])
@@ -121,6 +121,7 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
             {str(i): note for i, note in enumerate([*(n for n, _ in doubts), overlap.gather(lopsided)])}
         )
         note = notes.select(pl.concat_str(pl.all(), separator="; ", ignore_nulls=True)).to_series()
+        note = note.set(findings["_patient"].is_null(), "no visit yet")
         unlike = (note != "").to_numpy()
         note += pl.Series(["", ", so the figures are an extrapolation"]).gather((unlike & ~withheld).astype(int))
 
@@ -173,13 +174,11 @@ def fit_effects(
     return model
 
 
+@one_thread()
 def fit_trial(cohort: Cohort, trial: Trial, learner: str, seed: int) -> EffectsModel:
-    from threadpoolctl import threadpool_limits
-
     rows, fold = trial.rows, trial.rows.folds(FOLDS, seed)
-    with threadpool_limits(1):  # the matrices are small: more threads only get in each other's way
-        propensities, odds = cross_fit_propensity(rows, fold, seed)
-        ensemble = learn(rows, fold, odds, trial.months, learner, seed)
+    propensities, odds = cross_fit_propensity(rows, fold, seed)
+    ensemble = learn(rows, fold, odds, trial.months, learner, seed)
     return EffectsModel(
         treatment=trial.treatment,
         study=cohort.study.for_saving(),

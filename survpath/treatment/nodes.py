@@ -1,14 +1,14 @@
 """The adjusted effect of a treatment at each node of a map."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
-import polars as pl
 
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
-from survpath.maps.map import OFF_MAP, SurvivalMap
+from survpath.maps.map import SurvivalMap
 from survpath.maps.routing import route
 from survpath.treatment import adjustment
 from survpath.treatment.robust import Adjusted
@@ -34,11 +34,12 @@ class NodeEffect(msgspec.Struct, frozen=True):
     def summary(self) -> str:
         if self.gain_months is None or self.lower is None or self.upper is None:
             return f"The data cannot tell: {self.reason}."
-        verdict = "Treatment helped" if self.lower > 0 else "Treatment did harm" if self.upper < 0 else None
         figures = f"{self.gain_months:+.1f} months of the next {self.horizon_months:g} "
         figures += f"(95% interval {self.lower:+.1f} to {self.upper:+.1f})"
-        lead = f"{verdict}, as far as the recorded findings show" if verdict else "The data cannot tell gain from loss"
-        return f"{lead}: {figures.replace('-', '−')}, after adjustment."
+        verdict = "The data cannot tell gain from loss"
+        if self.lower > 0 or self.upper < 0:
+            verdict = f"Treated patients lived {'longer' if self.lower > 0 else 'less long'} than comparable others"
+        return f"{verdict}: {figures.replace('-', '−')}."
 
 
 def node_effects(
@@ -50,41 +51,48 @@ def node_effects(
     horizon: float | None = None,
     seed: int = 0,
 ) -> list[NodeEffect]:
-    """For the given positions in `survival_map.nodes`; by default all but the root.
+    """For the given positions in `survival_map.nodes`; by default all but the root."""
+    nodes = range(1, len(survival_map.nodes)) if nodes is None else nodes
+    return node_effects_of_maps(cohort, treatment, [(survival_map, nodes)], horizon=horizon, seed=seed)[0]
 
-    The models of treatment, outcome and censoring are fitted once, to all visits on the map.
-    """
+
+def node_effects_of_maps(
+    cohort: Cohort,
+    treatment: str,
+    maps: Sequence[tuple[SurvivalMap, Sequence[int]]],
+    *,
+    horizon: float | None = None,
+    seed: int = 0,
+) -> list[list[NodeEffect]]:
+    """The models of treatment, outcome and censoring are fitted once, to all visits in the study's slices."""
     from scipy.special import stdtrit
 
     treatment = adjustment.treatment_named(cohort.study, treatment)
-    nodes = range(1, len(survival_map.nodes)) if nodes is None else nodes
-    node_of, given = route(survival_map, cohort).by_visit, adjustment.given(cohort, treatment)
-
-    def patients(arm: pl.Series, node: int) -> int:
-        among = arm.fill_null(False).to_numpy() & (cohort.months_left > 0) & (node_of == node)
-        return len(np.unique(cohort.patient[among]))
-
-    effects = [NodeEffect(n, survival_map.nodes[n].name, patients(given, n), patients(~given, n)) for n in nodes]
-    if not effects:
-        return []
+    if not any(len(nodes) for _, nodes in maps):
+        return [[] for _ in maps]
+    given, problem = adjustment.given(cohort, treatment), ""
+    arms = [arm.fill_null(False).to_numpy() & (cohort.months_left > 0) for arm in (given, ~given)]
     try:
-        trial = emulate(cohort, treatment, horizon, longest=_LONGEST_HORIZON, among=node_of != OFF_MAP)
+        among = cohort.slice <= cohort.study.slices.count
+        trial = emulate(cohort, treatment, horizon, longest=_LONGEST_HORIZON, among=among)
+        adjusted = Adjusted.of(trial, seed)
     except NotEstimableError as error:
-        reason = str(error).partition(": ")[2].rstrip(".")
-        return [msgspec.structs.replace(effect, reason=reason) for effect in effects]
-    adjusted = Adjusted.of(trial, seed)
+        problem = str(error).partition(": ")[2].rstrip(".")
 
-    def estimated(effect: NodeEffect) -> NodeEffect:
-        among = node_of[trial.visit] == effect.node
-        effect = msgspec.structs.replace(effect, horizon_months=trial.horizon)
-        if reason := too_few(trial.rows.take(among), trial.horizon):
-            return msgspec.structs.replace(effect, reason=reason)
-        if too_few(trial.rows.take(among & adjusted.comparable)):
-            return msgspec.structs.replace(effect, reason="the treated and the untreated are too unlike to compare")
-        gain = adjusted.open_choice_gain(among)
-        margin = gain.error * float(stdtrit(min(effect.treated, effect.untreated) - 1, 0.975))
-        return msgspec.structs.replace(
-            effect, gain_months=gain.value, lower=gain.value - margin, upper=gain.value + margin
-        )
+    def estimated(node: int, name: str, visits: np.ndarray) -> NodeEffect:
+        treated, untreated = (len(np.unique(cohort.patient[arm & visits])) for arm in arms)
+        effect = partial(NodeEffect, node, name, treated, untreated)
+        if problem:
+            return effect(reason=problem)
+        rows = visits[trial.visit]
+        if reason := too_few(trial.rows.take(rows), trial.horizon) or adjusted.too_unlike(rows):
+            return effect(trial.horizon, reason=reason)
+        gain = adjusted.open_choice_gain(rows)
+        margin = gain.error * float(stdtrit(min(treated, untreated) - 1, 0.975))
+        return effect(trial.horizon, gain.value, gain.value - margin, gain.value + margin)
 
-    return [estimated(effect) for effect in effects]
+    routed = [route(survival_map, cohort).by_visit for survival_map, _ in maps]
+    return [
+        [estimated(node, survival_map.nodes[node].name, node_of == node) for node in nodes]
+        for (survival_map, nodes), node_of in zip(maps, routed, strict=True)
+    ]

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from survpath.learners.arms import FOLDS, Sample, restricted_mean, survival_curves
+from survpath.learners.arms import FOLDS, Sample, one_thread, restricted_mean, survival_curves
 from survpath.learners.ensemble import stack
 from survpath.learners.linear import cox
 from survpath.learners.propensity import chance, cross_fit_propensity
 from survpath.stats.concordance import Estimate
-from survpath.treatment.trial import Trial
+from survpath.treatment.trial import Trial, too_few
 
 _ROWS_AT_ONCE = 10_000
 _LEAST_UNCENSORED = 0.1
@@ -33,10 +33,13 @@ class Adjusted:
     bounds: tuple[float, float]
 
     @classmethod
-    def of(cls, trial: Trial, seed: int = 0, odds: np.ndarray | None = None) -> Self:
+    @one_thread()
+    def of(cls, trial: Trial, seed: int = 0) -> Self:
         rows, months, fold = trial.rows, trial.months, trial.rows.folds(FOLDS, seed)
-        odds = cross_fit_propensity(rows, fold, seed)[1] if odds is None else odds
-        _, members = stack(rows, fold, odds, months, ["flexible-cox"], seed)
+        odds = cross_fit_propensity(rows, fold, seed)[1]
+        # The outcome model is not given the odds: the two models' errors would then be related, and would not cancel.
+        no_odds = np.zeros(len(rows))
+        _, members = stack(rows, fold, no_odds, months, ["flexible-cox"], seed)
         lost = replace(rows, event=~rows.event & (rows.time < trial.horizon)).take(rows.thinned(seed))
         censoring = cox(lost, ridge=20)
         leaving = lost.baselines(lost.own(censoring.scores(lost.x)), (months[1:] + months[:-1]) / 2)
@@ -44,7 +47,7 @@ class Adjusted:
         for k, member in enumerate(members):
             for chosen in np.array_split(np.flatnonzero(fold == k), len(rows) // FOLDS // _ROWS_AT_ONCE + 1):
                 part = rows.take(chosen)
-                curves = member.curves(member.scores(part.x), odds[chosen])
+                curves = member.curves(part.x, no_odds[chosen])
                 staying = part.own(survival_curves(censoring.scores(part.x), leaving))
                 means[chosen] = restricted_mean(curves, months)
                 surprise[chosen] = surprises(part.time, part.event, part.own(curves), staying, months)
@@ -64,6 +67,11 @@ class Adjusted:
         """Whom averages are over: everyone, unless for a real part of them the choice was never open."""
         closed = (self.chance < self.extremes[0]) | (self.chance > self.extremes[1])
         return self.comparable if closed.mean() > 0.02 else np.ones(len(closed), dtype=bool)
+
+    def too_unlike(self, among: np.ndarray) -> str | None:
+        """Why these rows cannot be adjusted, if they cannot."""
+        unlike = too_few(self.rows.take(among & self.comparable))
+        return "the treated and the untreated are too unlike to compare" if unlike else None
 
     def mean_under(self, policy: np.ndarray, among: np.ndarray) -> Estimate:
         """Restricted mean survival of the rows `among`, had each been treated exactly where `policy` is true."""
@@ -93,8 +101,11 @@ class Adjusted:
         survival = self.surprise[among] + choice * (treated - untreated)
         choice, survival = choice - choice.mean(), survival - survival.mean()
         slope, leverage = choice @ survival / (choice @ choice), choice**2 / (choice @ choice)
-        influence = choice * (survival - slope * choice) / (choice @ choice) / (1 - leverage)
-        return _clustered(slope, influence, self.rows.patient[among])
+        residuals = survival - slope * choice
+        gain = _clustered(slope, choice * residuals / (choice @ choice) / (1 - leverage), self.rows.patient[among])
+        # A handful of treated patients who all happened to live show no spread, which must not pass for certainty.
+        pooled = residuals.std() / np.sqrt(choice @ choice)
+        return Estimate(gain.value, gain.influence * max(1, pooled / (gain.error or 1)))
 
 
 def surprises(

@@ -61,7 +61,7 @@ def analyse_effects(
     for name, (test, findings) in external.items():
         evaluations[name] = evaluate(test, Adjusted.of(test, seed), model.assess(findings))
     if survival_map is None and cohort.visits.height > len(cohort):
-        survival_map = grow(cohort, "cascade")
+        survival_map = grow(cohort)
     nodes = node_effects(cohort, survival_map, treatment, horizon=horizon, seed=seed) if survival_map else []
     return EffectsAnalysis(
         trial,

@@ -34,7 +34,7 @@ def test_treatment_by_a_fixed_rule_has_no_adjusted_effect():
 @pytest.mark.parametrize("log_hazard_ratio", [0, -1.2])
 def test_node_effects_see_through_confounding_at_later_visits(log_hazard_ratio):
     cohort = read(*simulate_treatment_visits(3000, log_hazard_ratio))
-    effects = node_effects(cohort, grow(cohort, "cascade"), "therapy")
+    effects = node_effects(cohort, grow(cohort), "therapy")
     told = [effect for effect in effects if not effect.reason]
     assert len(told) >= 10
     if log_hazard_ratio:
@@ -47,7 +47,7 @@ def test_node_effects_see_through_confounding_at_later_visits(log_hazard_ratio):
 def test_a_node_without_treated_patients_gets_a_reason():
     frame, study = simulate_treatment_visits(200)
     cohort = read(frame.with_columns(therapy=0), study)
-    [effect] = node_effects(cohort, grow(cohort, "cascade"), "therapy", [1])
+    [effect] = node_effects(cohort, grow(cohort), "therapy", [1])
     assert effect.summary == "The data cannot tell: 0 treated patients, where 10 are needed."
 
 

@@ -123,6 +123,7 @@ def test_visit_histories_are_answered_at_the_latest_visit():
     early = frame.filter(pl.col("month") <= 3).drop("end", "died")
     found = fitted.recommend(early)
     assert_frame_equal(found, fitted.recommend(frame, as_of=3))
+    assert set(fitted.recommend(early, as_of=-1)["note"]) == {"no visit yet"}
     already = early.filter(month=3).join(early.filter(month=0, therapy=1), on="id")["id"].cast(pl.String).to_list()
     assert set(found.filter(pl.col("patient").is_in(already))["recommendation"]) == {"no comparable patients"}
     assert (found["recommendation"] == "treat").mean() > 0.3
