@@ -35,6 +35,14 @@ _HOMES = {
     "save_chart": "report.figures",
     "to_graphml": "report.map_files",
     "to_dot": "report.map_files",
+    "fit_effects": "treatment.model",
+    "load_effects": "treatment.model",
+    "EffectsModel": "treatment.model",
+    "average_effects": "treatment.average",
+    "node_effects": "treatment.nodes",
+    "explain_effects": "treatment.explain",
+    "analyse_effects": "workflows.effects",
+    "effects_report": "report.effects",
     "serve": "bedside.server",
 }
 __all__ = list(_HOMES)

@@ -1,5 +1,6 @@
 """The points card: a few findings, cut into bands, whose whole points imitate a richer score."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from survpath.cohort.cohort import UNKNOWN, Cohort
 from survpath.cohort.history import Histories, Lookback
 from survpath.maps.map import CardLine
-from survpath.maps.offered import cut_points, offered_rules
+from survpath.maps.offered import EVERY_BOUNDARY_UP_TO, cut_points, offered_rules
 from survpath.maps.rules import Findings, Rule, number
 
 MOST_LINES, MOST_LINES_A_FINDING, MOST_STEPS, MOST_STEPS_A_LINE = 12, 2, 36, 7
@@ -114,17 +115,27 @@ def _choose_steps(
 
 
 def _line(cohort: Cohort, candidate: Candidate, cuts: np.ndarray, rises: np.ndarray, share: np.ndarray) -> CardLine:
-    source, lookback, _ = candidate
+    source, lookback, values = candidate
     points, study = np.append(0, rises.cumsum()), cohort.study
     if isinstance(source, str):
         unit = f" ({study.units[source]})" if source in study.units else ""
         title = study.labels.get(source, source) + unit + _LOOKBACKS[lookback][0]
-        middle = [f"over {number(low)} to {number(high)}" for low, high in pairwise(cuts)]
-        bands = [f"up to {number(cuts[0])}", *middle, f"over {number(cuts[-1])}"]
+        bands = _band_names(cuts.tolist(), np.unique(values[~np.isnan(values)]))
     else:
-        title, bands = source.text + _LOOKBACKS[lookback][1], ["no", "yes"]
+        is_flag = source.above == 0 and source.feature in study.labels
+        title = (study.labels[source.feature] if is_flag else source.text) + _LOOKBACKS[lookback][1]
+        bands = ["no", "yes"]
     average = round(float(share @ rises - points.min()))
     return CardLine(title, bands, (points - points.min()).tolist(), average, source, lookback, cuts.tolist())
+
+
+def _band_names(cuts: list[float], seen: np.ndarray) -> list[str]:
+    if len(seen) > EVERY_BOUNDARY_UP_TO or (seen % 1).any():
+        middle = [f"over {number(low)} to {number(high)}" for low, high in pairwise(cuts)]
+        return [f"up to {number(cuts[0])}", *middle, f"over {number(cuts[-1])}"]
+    tops = [math.floor(cut) for cut in cuts]  # a count or a grade
+    middle = [f"{high}" if high == low + 1 else f"{low + 1} to {high}" for low, high in pairwise(tops)]
+    return ["0" if tops[0] == 0 == seen[0] else f"up to {tops[0]}", *middle, f"{tops[-1] + 1} or more"]
 
 
 def candidate_lines(cohort: Cohort, rows: np.ndarray) -> Iterator[Candidate]:

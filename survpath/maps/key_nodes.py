@@ -107,10 +107,11 @@ class _Assessor:
             f"a gap of {settings.chance_gap_months:g} months between the medians": (gap or 0)
             > settings.chance_gap_months,
             f"at least {smallest} treated patients": sum(treated) >= smallest,
-            f"over {settings.chance_share:.0%} of treated patients going up": share > settings.chance_share,
+            f"over {settings.chance_share:.0%} of treated patients reaching the better side": share
+            > settings.chance_share,
         }
         evidence = (
-            f"{treated[0]} of {sum(treated)} patients given {settings.treatment} ({share:.0%}) went up to "
+            f"{treated[0]} of {sum(treated)} patients given {settings.treatment} ({share:.0%}) reached "
             f"{' or '.join(self.nodes[i].name for i in better)}, as did {untreated[0]} of {sum(untreated)} others "
             f"({untreated_share:.0%}). "
             + ("" if gap is None else f"The median there is {gap:.0f} months longer than where the rest went. ")

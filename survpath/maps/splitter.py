@@ -13,6 +13,7 @@ from survpath.stats.logrank import logrank
 from survpath.stats.normal import adjust_p_values, chi_square_p, normal_quantile
 
 TIE = 1e-6
+_SETTLED = 1e-4  # with the last Newton step credited, log likelihoods are then right to well within TIE
 _UNTESTED = HazardRatio(None, None, None, 1.0)
 
 
@@ -88,7 +89,7 @@ def _eliminate(
         return importance, outcomes
 
     start = np.linalg.solve(information[columns][:, columns], score[columns]).clip(-2, 2)
-    beta, full, information, _ = (part[0] for part in likelihood.maximise(x[:, columns], start[None]))
+    beta, full, information, _ = (part[0] for part in likelihood.maximise(x[:, columns], start[None], settled=_SETTLED))
     while len(droppable := (columns >= indicators).nonzero()[0]):
         if len(columns) == 1:
             rises = np.array([2 * (full - null)])
@@ -96,7 +97,9 @@ def _eliminate(
             # Start each smaller model where the full one's quadratic approximation puts its maximum.
             covariance = np.linalg.inv(information + 1e-9 * np.eye(len(columns)))
             starts = beta - covariance[droppable] * (beta / covariance.diagonal())[droppable, None]
-            without = likelihood.maximise(x[:, columns], starts.clip(-4, 4), droppable[:, None] != np.arange(len(beta)))
+            without = likelihood.maximise(
+                x[:, columns], starts.clip(-4, 4), droppable[:, None] != np.arange(len(beta)), settled=_SETTLED
+            )
             rises = 2 * (full - without.log_likelihood)
         for column, rise in zip(columns[droppable].tolist(), rises.tolist(), strict=True):
             importance[column - indicators], outcomes[column - indicators] = max(rise, 0.0), "kept"
@@ -116,9 +119,10 @@ def _eliminate(
 def _patterns(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One patient with each distinct set of answers, and each patient's set."""
     code = np.zeros(answers.shape[1], dtype=np.int64)
-    for start in range(0, len(answers), 18):  # 3^18 times the patients stays within 64 bits
-        block = answers[start : start + 18]
-        _, code = np.unique(code * 3**18 + 3 ** np.arange(len(block)) @ (block + 1), return_inverse=True)
+    for start in range(0, len(answers), 4):  # a few rules at a time, renumbering so that the codes stay small
+        block = answers[start : start + 4]
+        code = code * 3 ** len(block) + 3 ** np.arange(len(block)) @ (block + 1)
+        code = ((np.bincount(code) > 0).cumsum() - 1)[code]
     example = np.empty(code.max() + 1, dtype=np.intp)
     example[code] = np.arange(len(code))
     return example, code

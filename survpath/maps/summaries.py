@@ -50,7 +50,9 @@ def summarise(estimate: Estimate, grid: np.ndarray, horizons: list[float], times
     months = grid[: grid.searchsorted(curve.follow_up, side="left" if died_out else "right") + died_out]
     survival, lower, upper = curve.at(months, np.array([curve.survival, *curve.band])).round(5)
     median, at_one_year = curve.median(), float(curve.at(12.0))
-    at_risk = int(np.count_nonzero(times >= (curve.follow_up if median is None else median) - 1e-9))
+    # A shrunk curve runs on after its own patients, but "not reached" is claimed only for as long as they were seen.
+    follow_up = min(curve.follow_up, float(times.max())) if median is None and len(times) else curve.follow_up
+    at_risk = int(np.count_nonzero(times >= (follow_up if median is None else median) - 1e-9))
     incidence, competing = (None, None) if estimate.incidence is None else curve.at(months, estimate.incidence).round(5)
     return Prognosis(
         months=months,
@@ -58,7 +60,7 @@ def summarise(estimate: Estimate, grid: np.ndarray, horizons: list[float], times
         lower=lower,
         upper=upper,
         survival_12m=None if math.isnan(at_one_year) else at_one_year,
-        median=Median(median, *curve.median_interval(), at_risk, curve.follow_up),
+        median=Median(median, *curve.median_interval(), at_risk, follow_up),
         restricted_means=curve.restricted_mean(horizons).tolist(),
         incidence=incidence,
         competing_incidence=competing,

@@ -175,7 +175,7 @@ class _Trainer:
             start = self.x @ np.append(beta[:size], _LINEAR_HEAD_START * beta[size:]) + np.log(likelihood.frailty)
             label, weight = likelihood.event / trials, likelihood.weight * trials
             data = lightgbm.Dataset(self.tree_inputs[rows], label[rows], weight=weight[rows], init_score=start[rows])
-            boosters.append(lightgbm.Booster(settings, data))
+            boosters.append(lightgbm.Booster(settings | {"seed": len(boosters)}, data))
         boosted, worthwhile = np.zeros(len(linear)), alone.log_likelihood + _PRICE_OF_TREES * self.visits_each
         for done in range(0, _MOST_ROUNDS, _ROUNDS_AT_ONCE):
             for booster, rows in zip(boosters, self.held_out, strict=True):

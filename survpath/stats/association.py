@@ -21,9 +21,12 @@ def any_association(
         residuals[rows] = CoxLikelihood(time[rows], event[rows]).of_log_hazards(np.zeros(len(rows)))[1]
         x[:, rows] -= x[:, rows].mean(axis=1, keepdims=True)
     by_patient = np.array([np.bincount(patient, finding * residuals) for finding in x])
-    # A rare finding whose few patients all lived has almost no observed variance, so its expected one is a floor.
-    repeats = (np.bincount(patient, residuals) ** 2).sum() / max(residuals @ residuals, 1e-12)
-    floor = (x * x).sum(axis=1) * (residuals**2).mean() * np.sqrt(repeats)
+    # A finding whose few patients all fared alike shows too little variance. The floor is what to expect of it
+    # when a patient's residuals are correlated as they are overall.
+    visits, square = np.bincount(patient), (residuals**2).mean()
+    shared = ((np.bincount(patient, residuals) ** 2).sum() - square * len(time)) / max(visits @ (visits - 1), 1)
+    totals = np.array([np.bincount(patient, finding) for finding in x])
+    floor = (square - shared) * (x * x).sum(axis=1) + shared * (totals * totals).sum(axis=1)
     covariance = by_patient @ by_patient.T
     scale = np.sqrt(np.maximum(covariance.diagonal(), floor) + 1e-300)
     observed = np.sqrt(covariance.diagonal() + 1e-300)

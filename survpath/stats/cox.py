@@ -1,17 +1,18 @@
 """The Cox partial likelihood and its Newton solver: the one kernel behind every Cox model here."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from survpath.stats.normal import Z95, chi_square_p
-from survpath.stats.risk_sets import risk_sets, sum_from_each
+from survpath.stats.risk_sums import RiskSums
 
 Ties = Literal["efron", "breslow"]
-_SETTLED = 1e-7  # the gain in twice the log likelihood that another Newton step still promises
+_SETTLED_IN_SEPARATION = 1e-7
 _MAX_STEPS = 100
-_LONGEST_STEP = 4.0  # in log hazard, over the range of a column
+_RUNAWAY, _LONGEST_STEP = 0.1, 4.0  # in log hazard, over the range of a column
 
 
 class Solution(NamedTuple):
@@ -33,32 +34,8 @@ class CoxLikelihood:
     def __init__(
         self, time: np.ndarray, event: np.ndarray, ties: Ties = "efron", pattern: np.ndarray | None = None
     ) -> None:
-        sets = risk_sets(time)
-        event = np.asarray(event, dtype=bool)
-        deaths = sets.total(event).astype(int)
-        self.death_times, deaths, starts = sets.times[deaths > 0], deaths[deaths > 0], sets.starts[deaths > 0]
-        self._deaths, self._first_deaths = deaths, deaths.cumsum() - deaths
-        # Efron's method lets the k-th of d tied deaths see a risk set that has lost k/d of each of them.
-        rank = np.arange(deaths.sum()) - self._first_deaths.repeat(deaths)
-        self._lost = rank / deaths.repeat(deaths) * (ties == "efron")
-
-        times, patterns = len(deaths), len(event) if pattern is None else int(pattern.max()) + 1
-        rows = sets.order[starts[0] :] if times else sets.order[:0]  # those censored before any death add nothing
-        last_time = np.arange(times).repeat(np.diff(starts, append=len(event)))
-        column, dead = rows if pattern is None else pattern[rows], event[rows]
-        self.deaths_by_pattern = np.bincount(column[dead], minlength=patterns)
-        # Two blocks of rows: who is last at risk at each death time, and who dies at it.
-        cells = np.concatenate([last_time, times + last_time[dead]]), np.concatenate([column, column[dead]])
-        self._dense = times * patterns <= 30_000 + 4 * len(rows)
-        self._counts: Any
-        if self._dense:
-            counts = np.bincount(cells[1] * (2 * times) + cells[0], minlength=2 * times * patterns)
-            self._counts = counts.reshape(patterns, 2 * times).astype(float)
-            self._counts[:, :times] = sum_from_each(self._counts[:, :times])
-        else:
-            from scipy.sparse import csc_array
-
-            self._counts = csc_array((np.ones(len(cells[0])), cells[::-1]), shape=(patterns, 2 * times))
+        self.sums = RiskSums(time, event, ties == "efron", pattern)
+        self.death_times, self.deaths_by_pattern = self.sums.death_times, self.sums.deaths_by_pattern
 
     def of_log_hazards(self, log_hazards: np.ndarray) -> tuple[float, np.ndarray]:
         """The log likelihood and its gradient (the martingale residuals), for learners that are not linear."""
@@ -68,72 +45,57 @@ class CoxLikelihood:
     def baseline(self, log_hazards: np.ndarray) -> np.ndarray:
         """The cumulative hazard at `death_times` of someone whose log hazard is zero."""
         _, _, inverse, _ = self._terms(log_hazards[None])
-        return self._by_time(inverse)[0].cumsum() * np.exp(-log_hazards.max())
+        return self.sums.by_time(inverse)[0].cumsum() * np.exp(-log_hazards.max())
 
     def derivatives(self, x: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Log likelihood, score and information for each row of `beta`; `x` is (patterns, columns)."""
         log_likelihood, hazard, inverse, expected = self._terms(beta @ x.T)
-        alive, dying = self._sums(hazard[:, None, :] * x.T)
-        square = inverse * inverse
-        c0, c1, c2 = (self._by_time(part)[:, None] for part in (square, square * self._lost, square * self._lost**2))
-        information = (expected[:, None, :] * x.T) @ x
-        information -= (c0 * alive - c1 * dying) @ alive.mT + (c2 * dying - c1 * alive) @ dying.mT
+        information = (expected[:, None] * x.T) @ x - self.sums.products(hazard[:, None] * x.T, inverse)
         return log_likelihood, (self.deaths_by_pattern - expected) @ x, information
 
     def maximise(
-        self, x: np.ndarray, start: np.ndarray, free: np.ndarray | None = None, ridge: float | np.ndarray = 0.0
+        self,
+        x: np.ndarray,
+        start: np.ndarray,
+        free: np.ndarray | None = None,
+        ridge: float | np.ndarray | None = None,
+        settled: float = 1e-11,
     ) -> Solution:
         """Fit one model per row of `start`, each on the columns that its row of `free` marks.
 
-        The penalty is ridge / 2 times the sum of squared coefficients; it may differ by column and by model.
+        The penalty is ridge / 2 times the sum of squared coefficients; it may differ by column and by model. It stops
+        when a short Newton step promises less than `settled` in twice the log likelihood, and credits that step.
         """
         free = np.ones(start.shape, dtype=bool) if free is None else free
-        penalty, identity = np.broadcast_to(ridge, start.shape), np.eye(x.shape[1])
-        span = x.max(axis=0) - x.min(axis=0)
-        beta, step = np.where(free, start, 0.0), np.zeros(start.shape)
-        best, information = np.full(len(beta), -np.inf), np.zeros((len(beta), *identity.shape))
-        active = np.arange(len(beta))
+        identity, span = np.eye(x.shape[1]), x.max(axis=0) - x.min(axis=0)
+        both_free, pinned = free[:, None] & free[:, :, None], (~free + 1e-11)[:, None] * identity
+        beta, step, best = start * free, np.zeros(start.shape), np.full(len(start), -np.inf)
         for _ in range(_MAX_STEPS):
-            trial = beta[active] + step[active]
-            value, score, curvature = self.derivatives(x, trial)
-            value -= (penalty[active] * trial**2).sum(axis=1) / 2
-            better = value >= best[active] - 1e-9
-            overshot, moved = active[~better], active[better]
-            step[overshot] /= 2
-            mask = free[moved]
-            beta[moved] = trial[better]
-            information[moved] = curvature[better] + penalty[moved][:, None] * identity
-            score = (score[better] - penalty[moved] * beta[moved]) * mask
-            system = information[moved] * (mask[:, None] & mask[:, :, None]) + (~mask + 1e-11)[:, None] * identity
-            newton = np.linalg.solve(system, score[..., None])[..., 0]
-            promise = np.abs((score * newton).sum(axis=1))
-            best[moved] = value[better]
-            reach = (np.abs(newton) * span).max(axis=1, keepdims=True, initial=0)
-            step[moved] = newton / np.maximum(reach / _LONGEST_STEP, 1)
-            active = np.concatenate([overshot, moved[promise > _SETTLED]])
-            if not len(active):
+            trial = beta + step
+            value, score, information = self.derivatives(x, trial)
+            if ridge is not None:
+                value -= (ridge * trial**2).sum(axis=1) / 2
+                score -= ridge * trial
+                information += np.broadcast_to(ridge, trial.shape)[:, None] * identity
+            if (overshot := value < best - 1e-7 - 1e-12 * np.abs(value)).any():
+                step[overshot] /= 2
+                continue
+            beta, best = trial, value
+            step = np.linalg.solve(information * both_free + pinned, (score * free)[..., None])[..., 0]
+            promise, reach = np.abs((score * step).sum(axis=1)), (np.abs(step) * span).max(axis=1, initial=0)
+            step /= np.maximum(reach / _LONGEST_STEP, 1)[:, None]
+            if (promise < np.where(reach < _RUNAWAY, settled, _SETTLED_IN_SEPARATION)).all():
+                best = best + promise / 2
                 break
-        return Solution(beta + step, best, information, np.abs(step) * span > 0.1)
+        return Solution(beta + step, best, information, np.abs(step) * span >= _RUNAWAY)
 
     def _terms(self, log_hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Log likelihood, relative hazards, one over each death's risk sum, and each pattern's expected deaths."""
         log_hazards = np.maximum(log_hazards - log_hazards.max(axis=1, keepdims=True), -300)
         hazard = np.exp(log_hazards)
-        alive, dying = self._sums(hazard)
-        inverse = 1 / (alive.repeat(self._deaths, axis=1) - self._lost * dying.repeat(self._deaths, axis=1))
-        increments = self._by_time(inverse)
-        shares = [increments if self._dense else increments.cumsum(axis=1), -self._by_time(inverse * self._lost)]
-        expected = hazard * (self._counts @ np.concatenate(shares, axis=1).T).T
+        inverse = 1 / self.sums.per_death(hazard)
+        expected = hazard * self.sums.per_pattern(inverse)
         return log_hazards @ self.deaths_by_pattern + np.log(inverse).sum(axis=1), hazard, inverse, expected
-
-    def _sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Along the last axis, turn values by pattern into sums over those at risk, and those dying, at each time."""
-        times = len(self._deaths)
-        sums = (values.reshape(-1, values.shape[-1]) @ self._counts).reshape(*values.shape[:-1], 2 * times)
-        return sums[..., :times] if self._dense else sum_from_each(sums[..., :times]), sums[..., times:]
-
-    def _by_time(self, by_death: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(by_death, self._first_deaths, axis=1) if len(self._deaths) else by_death
 
 
 def independent_columns(information: np.ndarray) -> np.ndarray:
@@ -207,18 +169,32 @@ def two_group_hazard_ratio(
     """
     if group.all() or not group.any():
         return None, None, None, 1.0
-    x, pattern = np.array([[0.0], [1.0]]), group.astype(np.intp)
-    fit = fit_cox(time, event, x, ties=ties, pattern=pattern)
-    beta, p = fit.coefficients[0], chi_square_p(2 * (fit.log_likelihood - fit.null_log_likelihood))
-    if fit.set_aside[0]:
+    sums = RiskSums(time, event, ties == "efron", group.astype(np.intp))
+    no, yes = sums.per_death(np.eye(2))
+    # Only deaths that could have fallen in either group say anything about the ratio.
+    contested = (no > 0) & (yes > 0)
+    odds, died = yes[contested] / no[contested], sums.deaths_by_pattern[1] - np.count_nonzero(no == 0)
+    if not len(odds):
         return None, None, None, 1.0
-    if not fit.unbounded[0]:
-        ratio, lower, upper = np.exp(beta + np.array([0, -Z95, Z95]) * fit.standard_errors[0]).tolist()
-        return ratio, lower, upper, p
-    likelihood, inside, outside = CoxLikelihood(time, event, ties, pattern), beta, -beta
-    for _ in range(30):
-        middle = (inside + outside) / 2
-        drop = fit.log_likelihood - likelihood.of_log_hazards(x[:, 0] * middle)[0]
-        inside, outside = (middle, outside) if 2 * drop < Z95**2 else (inside, middle)
-    limit = float(np.exp(inside))
-    return (None, limit, None, p) if beta > 0 else (None, None, limit, p)
+
+    def deviance(beta: float) -> float:
+        return 2 * float(np.log1p(odds * math.exp(beta)).sum() - died * beta)
+
+    if not 0 < died < len(odds):
+        far = 40.0 if died else -40.0
+        least, inside, outside = deviance(far), far, -far
+        for _ in range(40):
+            middle = (inside + outside) / 2
+            inside, outside = (middle, outside) if deviance(middle) - least < Z95**2 else (inside, middle)
+        p = chi_square_p(deviance(0) - least)
+        return (None, math.exp(inside), None, p) if died else (None, None, math.exp(inside), p)
+    beta = 0.0
+    for _ in range(_MAX_STEPS):
+        share = odds / (odds + math.exp(-beta))
+        information = float(share @ (1 - share))
+        step = float(died - share.sum()) / information
+        beta += max(-1.0, min(step, 1.0))
+        if abs(step) < 1e-8:
+            break
+    margin = Z95 / math.sqrt(information)
+    return math.exp(beta), math.exp(beta - margin), math.exp(beta + margin), chi_square_p(deviance(0) - deviance(beta))

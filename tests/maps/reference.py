@@ -1,4 +1,4 @@
-"""The cascade written plainly on pandas, lifelines and statsmodels: slow, obvious, and independent of `survpath.stats`."""
+"""The cascade written plainly on pandas, lifelines and statsmodels: slow, obvious and independent."""
 
 import math
 import warnings

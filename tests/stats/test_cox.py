@@ -89,3 +89,16 @@ def test_gradient_matches_finite_differences(rows):
     likelihood, log_hazards, direction = CoxLikelihood(time, event), x[:, 0] / 20, x[:, 1]
     up, down = (likelihood.of_log_hazards(log_hazards + step * direction)[0] for step in (1e-5, -1e-5))
     assert likelihood.of_log_hazards(log_hazards)[1] @ direction == pytest.approx((up - down) / 2e-5, rel=1e-5)
+
+
+@given(st.integers(0, 10_000), st.sampled_from(["efron", "breslow"]), st.sampled_from([1, 8]))
+def test_the_two_group_ratio_equals_the_general_fit(seed, ties, coarseness):
+    time, event, x = sample(seed, 25 * coarseness)
+    time, group = np.ceil(time / coarseness), x[:, 1] == 1
+    fit, (ratio, lower, _, p) = fit_cox(time, event, group, ties=ties), two_group_hazard_ratio(time, event, group, ties)
+    assert p == pytest.approx(chi_square_p(2 * (fit.log_likelihood - fit.null_log_likelihood)), abs=1e-6)
+    assert (ratio is None) == fit.unbounded[0]
+    if ratio:
+        assert np.log([ratio, lower]) == pytest.approx(
+            fit.coefficients - np.array([0, 1.959964]) * fit.standard_errors, abs=1e-5
+        )

@@ -1,0 +1,75 @@
+"""The sums over risk sets that a Cox likelihood is made of, in the form that is quickest for the data's size."""
+
+from typing import Any
+
+import numpy as np
+
+from survpath.stats.risk_sets import risk_sets, sum_from_each
+
+
+class RiskSums:
+    """Sums over each death's risk set of a value given per pattern (or per row), for several models at once.
+
+    Efron's method lets the k-th of d tied deaths see a risk set that has lost k/d of each of them.
+    """
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, efron: bool, pattern: np.ndarray | None) -> None:
+        sets, event = risk_sets(time), np.asarray(event, dtype=bool)
+        deaths = sets.total(event).astype(int)
+        self.death_times, deaths, starts = sets.times[deaths > 0], deaths[deaths > 0], sets.starts[deaths > 0]
+        self._deaths, self._first_deaths = deaths, deaths.cumsum() - deaths
+        self._lost = (np.arange(deaths.sum()) - self._first_deaths.repeat(deaths)) / deaths.repeat(deaths) * efron
+
+        times, patterns = len(deaths), len(event) if pattern is None else int(pattern.max()) + 1
+        rows = sets.order[starts[0] :] if times else sets.order[:0]  # those censored before any death add nothing
+        last_time = np.arange(times).repeat(np.append(starts[1:], len(event))[:times] - starts)
+        owner, dead = rows if pattern is None else pattern[rows], event[rows]
+        self.deaths_by_pattern = np.bincount(owner[dead], minlength=patterns)
+        # Two blocks of columns: who is last at risk at each death time, and who dies at it.
+        cells = np.concatenate([owner, owner[dead]]), np.concatenate([last_time, times + last_time[dead]])
+        self._counts: Any
+        self._by_death: np.ndarray | None = None
+        self._dense = times * patterns <= 120_000 + 4 * len(rows)
+        if not self._dense:
+            from scipy.sparse import csc_array
+
+            self._counts = csc_array((np.ones(len(cells[0])), cells), shape=(patterns, 2 * times))
+            return
+        counts = np.bincount(cells[0] * (2 * times) + cells[1], minlength=2 * times * patterns)
+        self._counts = counts.reshape(patterns, 2 * times).astype(float)
+        self._counts[:, :times] = sum_from_each(self._counts[:, :times])
+        if len(self._lost) <= 3 * times:  # few ties: a column for each death saves most of the steps below
+            self._by_death = self._spread(self._counts[:, :times], self._counts[:, times:])
+
+    def per_death(self, values: np.ndarray) -> np.ndarray:
+        """From (models, patterns) to (models, deaths)."""
+        return self._spread(*self._per_time(values)) if self._by_death is None else values @ self._by_death
+
+    def per_pattern(self, weights: np.ndarray) -> np.ndarray:
+        """The transpose: from (models, deaths), the total over the risk sets that each pattern is in."""
+        if self._by_death is not None:
+            return weights @ self._by_death.T
+        alive, dying = self.by_time(weights), -self.by_time(weights * self._lost)
+        return (self._counts @ np.hstack([alive if self._dense else alive.cumsum(axis=1), dying]).T).T
+
+    def products(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """From (models, columns, patterns), the sum over deaths of the outer product of weighted risk-set sums."""
+        if self._by_death is not None:
+            sums = (values @ self._by_death) * weights[:, None]
+            return sums @ sums.mT
+        alive, dying = self._per_time(values)
+        square = weights * weights
+        c0, c1, c2 = (self.by_time(part)[:, None] for part in (square, square * self._lost, square * self._lost**2))
+        return (c0 * alive - c1 * dying) @ alive.mT + (c2 * dying - c1 * alive) @ dying.mT
+
+    def by_time(self, by_death: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(by_death, self._first_deaths, axis=1) if len(self._deaths) else by_death
+
+    def _per_time(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Sums over those at risk, and over those dying, at each death time."""
+        times = len(self._deaths)
+        sums = (values.reshape(-1, values.shape[-1]) @ self._counts).reshape(*values.shape[:-1], 2 * times)
+        return sums[..., :times] if self._dense else sum_from_each(sums[..., :times]), sums[..., times:]
+
+    def _spread(self, alive: np.ndarray, dying: np.ndarray) -> np.ndarray:
+        return alive.repeat(self._deaths, axis=1) - self._lost * dying.repeat(self._deaths, axis=1)
