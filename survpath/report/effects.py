@@ -11,6 +11,7 @@ from survpath.report import words
 from survpath.report.curves import panel_grid, survival_panel
 from survpath.report.frame import Report, Section
 from survpath.report.theme import GREEN, GREY, HALF_WIDTH
+from survpath.stats.curves import Curve
 from survpath.treatment import average
 from survpath.treatment.evaluation import Evaluation
 from survpath.workflows.effects import HELD_OUT, EffectsAnalysis
@@ -74,18 +75,9 @@ def _average(section: Section, analysis: EffectsAnalysis) -> None:
         },
         note=said.averaged_over(analysis),
     )
-    look: dict[str, Any] = {
-        "until": horizon,
-        "x_title": "Months from the decision",
-        "colours": list(charts.ARMS.values()),
-    }
-    crude, weighted = (dict(zip(charts.ARMS, averages.curves[m], strict=True)) for m in (average.CRUDE, average.IPTW))
-    look |= {"width": HALF_WIDTH - 40, "height": 200}
-    panels = [survival_panel(crude, title="As observed", at_risk=crude, **look)]
-    if not averages.overall(average.IPTW)["note"]:
-        counts = dict(zip(charts.ARMS, averages.curves[average.AVERAGED], strict=True))
-        panels.append(survival_panel(weighted, title="Weighted so that the arms are alike", at_risk=counts, **look))
-    section.figure("curves", panel_grid(panels), f"Survival by treatment. Numbers at risk count {said.unit(analysis)}.")
+    crude, weighted, counted = (averages.curves[key] for key in (average.CRUDE, average.IPTW, average.AVERAGED))
+    panels = _panels(charts.ARMS, horizon, crude, None if averages.overall(average.IPTW)["note"] else weighted, counted)
+    section.figure("curves", panels, f"Survival by treatment. Numbers at risk count {said.unit(analysis)}.")
 
 
 def _comparability(section: Section, analysis: EffectsAnalysis) -> None:
@@ -164,7 +156,7 @@ def _nodes(section: Section, analysis: EffectsAnalysis) -> None:
 def _individual(section: Section, analysis: EffectsAnalysis, name: str, evaluation: Evaluation) -> None:
     horizon, unit = analysis.trial.horizon, said.unit(analysis)
     if evaluation.gains.height:
-        caption = f"Predicted gains of the {unit} with comparable patients, each from a model fitted to other patients."
+        caption = "Predicted gains, each from a model fitted to other patients. Extrapolations are left out."
         section.figure(f"gains-{name}", charts.gains(evaluation.gains, horizon, unit), caption)
     _table(
         section,
@@ -185,7 +177,7 @@ def _individual(section: Section, analysis: EffectsAnalysis, name: str, evaluati
         "followed a rule can do better merely because the treatment works, or because they were fitter. The model "
         "adds something only if it beats both simple rules after adjustment."
     )
-    if evaluation.averaged_share < 1:
+    if evaluation.averaged_share < 0.99:
         section.note(
             f"These tables are over the {words.percent(evaluation.averaged_share)} of {unit} that can be compared."
         )
@@ -210,12 +202,9 @@ def _individual(section: Section, analysis: EffectsAnalysis, name: str, evaluati
     caption = "Those whose treatment matched each rule against those whose treatment did not."
     _table(section, f"followed-{name}", evaluation.policies, caption, columns, note=note)
     if evaluation.policies.row(0, named=True).get("p_value") is not None:
-        curves = dict(zip(("did not follow", "followed"), evaluation.curves, strict=True))
-        look: dict[str, Any] = {"x_title": "Months from the decision", "colours": [GREY, GREEN], "height": 190}
-        panel = survival_panel(curves, until=horizon, bands=unit == "patients", **look)
-        section.figure(
-            f"followed-{name}", panel, "Survival by whether treatment matched the model's rule, not adjusted."
-        )
+        groups = {"did not": GREY, "followed": GREEN}
+        panels = _panels(groups, horizon, evaluation.curves, evaluation.weighted_curves, evaluation.curves)
+        section.figure(f"followed-{name}", panels, "Survival by whether treatment matched the model's rule.")
     columns = {
         "Arm": lambda row: row["arm"],
         "Patients": lambda row: row["patients"],
@@ -262,6 +251,27 @@ def _explanations(section: Section, analysis: EffectsAnalysis) -> None:
         section.note("This shows the model's leaning even where the recommendation is too close to call.")
     else:
         section.text("Nearly all predicted gains have the same sign, so no finding drives the recommendation.")
+
+
+def _panels(
+    colours: dict[str, str], horizon: float, crude: list[Curve], weighted: list[Curve] | None, counted: list[Curve]
+) -> Any:
+    """Two groups as observed and, if there are weights, weighted; `counted` gives the latter's numbers at risk."""
+
+    def panel(title: str, curves: list[Curve], at_risk: list[Curve]) -> Any:
+        return survival_panel(
+            dict(zip(colours, curves, strict=True)),
+            at_risk=dict(zip(colours, at_risk, strict=True)),
+            title=title,
+            x_title="Months from the decision",
+            until=horizon,
+            colours=list(colours.values()),
+            width=HALF_WIDTH - 40,
+            height=200,
+        )
+
+    adjusted = [panel("Weighted so that the groups are alike", weighted, counted)] if weighted else []
+    return panel_grid([panel("As observed", crude, crude), *adjusted])
 
 
 def _table(

@@ -122,7 +122,7 @@ def assumptions(analysis: EffectsAnalysis) -> list[str]:
 
 def averaged_over(analysis: EffectsAnalysis) -> str:
     share = analysis.averages.averaged_share
-    whom = "everyone" if share == 1 else f"the {words.percent(share)} of {unit(analysis)} with comparable patients"
+    whom = "everyone" if share == 1 else f"the {words.percent(share)} of {unit(analysis)} that can be compared"
     return (
         f"The weighted and doubly robust figures are averages over {whom}. The last line gives most weight to "
         "patients who could as well have had either option; it is the steadiest when overlap is poor."
@@ -140,7 +140,9 @@ def comparability(analysis: EffectsAnalysis) -> str:
         if names
         else "After weighting, no finding differs between the arms by more than 0.1 standard deviations."
     )
-    overlap = f"For {words.percent(averages.comparable_share)} of {unit(analysis)}, both options were really taken."
+    overlap = (
+        f"For {words.percent(averages.comparable_share)} of {unit(analysis)}, others like them were seen in both arms."
+    )
     return f"{overlap} {balance}" if averages.balance.drop_nulls().height else overlap
 
 

@@ -35,6 +35,7 @@ class Evaluation:
     recommendations: pl.DataFrame  # a row for each: how many got it, their predicted gain and their adjusted one
     gains: pl.DataFrame  # a histogram of predicted gains, by recommendation
     curves: list[Curve]  # those who did not follow the model's rule, and those who did
+    weighted_curves: list[Curve]
     averaged_share: float  # of the rows, those that the policies are compared on
 
 
@@ -80,7 +81,9 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
             line |= {score: estimate.value, f"{score}_lower": lower, f"{score}_upper": upper}
         accuracy.append(line)
 
-    among, weights = answered & adjusted.population, stabilised_weights(adjusted)
+    # Unstabilised, so that both groups stand for all the patients whatever each was advised.
+    among, in_arm = answered & adjusted.population, np.bincount(rows.treated[adjusted.population], minlength=2)
+    inverse = stabilised_weights(adjusted)[among] * in_arm.sum() / in_arm[rows.treated[among].astype(int)]
     rules = {MODEL: effect > 0, TREAT_ALL: np.ones(len(rows), dtype=bool), TREAT_NONE: np.zeros(len(rows), dtype=bool)}
     followed = {name: replace(rows, treated=rows.treated == rule).take(among) for name, rule in rules.items()}
     policies = []
@@ -91,9 +94,6 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
             line |= compared(part, np.ones(len(part)), trial.horizon)
             if len(np.unique(part.patient)) == len(part):  # the log-rank test needs independent rows
                 line["p_value"] = chi_square_p(logrank(part.time, part.event, part.treated.astype(np.int8))[0])
-            # Unstabilised, so that both groups stand for all the patients whatever each was advised.
-            share = rows.treated[adjusted.population].mean()
-            inverse = (weights / np.where(rows.treated, share, 1 - share))[among]
             line |= _prefixed("weighted", compared(part, inverse, trial.horizon))
             mean = adjusted.mean_under(rules[name], among)
             line["mean_months"] = mean.value
@@ -120,6 +120,7 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         pl.DataFrame(recommendations).fill_nan(None),
         pl.DataFrame(gains, ["recommendation", "from", "to", "rows"], orient="row"),
         arm_curves(followed[MODEL]),
+        arm_curves(followed[MODEL], inverse),
         len(followed[MODEL]) / len(rows),
     )
 

@@ -60,7 +60,8 @@ def emulate(
     def counted(step: str, visits: np.ndarray) -> FlowStep:
         return FlowStep(step, len(np.unique(cohort.patient[visits])), int(visits.sum()))
 
-    flow = [counted("In the cohort", kept)]
+    flow = [step for step in cohort.flow if step.step.startswith(("Read", "Left out"))]
+    flow.append(counted("In the cohort", kept))
     unknown = f"Left out: {treatment} not recorded"
     for step, out in {
         "Left out: before time zero": cohort.slice < 1,
