@@ -46,7 +46,7 @@ def report(data: Path, study: Path, model: Path | None, export: Path | None, out
 
 @click.command(cls=options.Command)
 @click.option("--output", "-o", type=_FOLDER, default="survpath-demo", show_default=True, help="The folder.")
-@click.option("--patients", "-n", type=click.IntRange(min=50), default=1500, show_default=True, help="How many.")
+@click.option("--patients", "-n", type=click.IntRange(min=50), default=1000, show_default=True, help="How many.")
 @options.seed
 def demo(output: Path, patients: int, seed: int) -> None:
     """Simulate a liver cancer cohort, fit and validate its maps, and write the report."""
@@ -56,12 +56,13 @@ def demo(output: Path, patients: int, seed: int) -> None:
 
     click.echo(f"Simulating {patients:,} patients, then fitting and validating their maps...", err=True)
     click.echo(run(output, patients=patients, seed=seed))
-    visits, study, model = (shlex.quote(str(output / name)) for name in ("visits.csv", "study.toml", "model.json"))
+    names = ("visits.csv", "study.toml", "model.json", "fused-model.json")
+    visits, study, cascade, fused = (shlex.quote(str(output / name)) for name in names)
     click.echo(
-        f"\nOpen {output / 'report.html'} in a browser; the map is also in {output / 'map.png'}. Then try:\n"
-        f"  survpath show {model}\n"
-        f"  survpath restage {model} {visits} -o staged.xlsx\n"
-        f"  survpath serve {model}\n"
+        f"\nOpen {output / 'report.html'} in a browser. The maps are beside it, as pictures and models. Then try:\n"
+        f"  survpath show {cascade}\n"
+        f"  survpath restage {fused} {visits} -o staged.xlsx\n"
+        f"  survpath serve {fused}\n"
         f"For your own data, draft a study file like {study} with:\n"
         "  survpath init YOUR_VISITS.csv -o study.toml"
     )

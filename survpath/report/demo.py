@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import msgspec
-import polars as pl
 
 from survpath.cohort.simulate import simulate
 from survpath.errors import FileError
@@ -16,23 +15,28 @@ from survpath.report.frame import Report
 from survpath.validation.predictors import HELD_OUT
 from survpath.workflows.cohort_report import analyse_cohort
 
-_RESULTS = ("model.json", "map.svg", "map.png", "report.html")
+_PREFIXES = {"cascade": "", "fused": "fused-"}
+_RESULTS = ("model.json", "map.svg", "map.png")
+_REFITS = 50  # enough to show the idea, and a quarter of the wait
 
 
-def demo(folder: PathLike = "survpath-demo", *, patients: int = 1500, seed: int = 0) -> Report:
-    """Write visits.csv, study.toml, model.json, map.svg, map.png and report.html. Only an earlier demo is replaced."""
-    model, *pictures, page = results = [Path(folder, name) for name in _RESULTS]
+def demo(folder: PathLike = "survpath-demo", *, patients: int = 1000, seed: int = 0) -> Report:
+    """Write the visits, the study, each map's model and picture, and the report. Only an earlier demo is replaced."""
+    page = Path(folder, "report.html")
+    files = {method: [Path(folder, prefix + name) for name in _RESULTS] for method, prefix in _PREFIXES.items()}
     # Simulation.write refuses to replace a study file that is not its own, so one that is there vouches for the rest.
-    if not Path(folder, "study.toml").exists() and (taken := [path for path in results if path.exists()]):
+    taken = [path for path in (page, *files["cascade"], *files["fused"]) if path.exists()]
+    if taken and not Path(folder, "study.toml").exists():
         raise FileError(f"{taken[0]}: is not from an earlier demo, and would be replaced. Choose another folder.")
-    visits, study = simulate(patients, seed=seed).write(folder)
-    analysis = analyse_cohort(visits, study, seed=seed)
+    analysis = analyse_cohort(*simulate(patients, seed=seed).write(folder), refits=_REFITS, seed=seed)
+    scores = analysis.comparison.overall.filter(cohort=HELD_OUT).select("system", "c_index", "lower", "upper")
+    for method, model in analysis.comparison.models.items():
+        saved, *pictures = files[method]
+        held_out = [HeldOut(*row) for row in scores.drop_nulls().rows() if row[0] in (method, "individual")]
+        msgspec.structs.replace(model, held_out=held_out).save(saved)
+        drawn = chart(model)
+        for picture in pictures:
+            save_chart(drawn, picture, ppi=150)
     report = present(analysis, "Survival paths in a simulated liver cancer cohort")
-    scores = analysis.comparison.overall.filter(pl.col("system").is_in(["cascade", "individual"]), cohort=HELD_OUT)
-    held_out = [HeldOut(*row) for row in scores.select("system", "c_index", "lower", "upper").drop_nulls().rows()]
-    fitted = msgspec.structs.replace(analysis.comparison.models["cascade"], held_out=held_out)
-    fitted.save(model)
-    for picture in pictures:
-        save_chart(chart(fitted), picture, ppi=150)
     report.save(page)
     return report

@@ -51,6 +51,10 @@ def _axes(layout: Layout, slice_months: float | None) -> list[Any]:
     if slice_months and len(slices) > 1:
         windows = [(x, height + 27, map_words.window(k, slice_months)) for k, x in slices[1:]]
         layers.append(_text(windows, fontSize=10, color=GREY))
+    if len(slices) > 1:  # stripes show which slice a node that stepped aside belongs to
+        half = layout.columns[0]
+        stripes = _marks([{"x": x - half, "x2": x + half, "y": layout.band, "y2": height} for _, x in slices[1::2]])
+        layers.insert(0, stripes.mark_rect(color="#f9fafb", aria=False).encode(x2="x2:Q", y2="y2:Q"))
     if layout.band:
         up += [(-7, layout.band / 2 - 6, "Not"), (-7, layout.band / 2 + 6, "reached")]
         band = _marks([{"x": 0, "y": 0, "x2": width, "y2": layout.band - 2}])

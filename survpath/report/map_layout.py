@@ -161,8 +161,9 @@ def node_colours(survival_map: SurvivalMap) -> list[str]:
 
 
 def rank_colours(count: int) -> list[str]:
-    """From blue for the best of `count` groups to dark red for the worst."""
-    return [BEST_TO_WORST[round(rank * (len(BEST_TO_WORST) - 1) / max(count - 1, 1))] for rank in range(count)]
+    """From blue for the best of `count` groups to red for the worst. A few groups do without the two darkest."""
+    colours = BEST_TO_WORST[1:-1] if count <= 4 else BEST_TO_WORST
+    return [colours[round(rank * (len(colours) - 1) / max(count - 1, 1))] for rank in range(count)]
 
 
 def text_colour(background: str) -> str:

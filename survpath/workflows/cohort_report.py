@@ -17,7 +17,7 @@ from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.maps.map import SurvivalMap
 from survpath.prognosis.model import Model
 from survpath.stats.exact import TableTest
-from survpath.treatment.nodes import NodeEffect, node_effects
+from survpath.treatment.nodes import NodeEffect, node_effects_of_maps
 from survpath.validation.external import like_training
 from survpath.validation.predictors import TRAINING
 from survpath.validation.stability import REFITS, split_stability
@@ -86,14 +86,14 @@ def analyse_cohort(
     models = dict(sorted(comparison.models.items(), key=lambda pair: pair[0] != first))
     with warnings.catch_warnings(action="ignore", category=SurvpathWarning):  # the comparison has given them
         cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in tests.items()}
-    slices = _shown_slices(cohort)
+    slices, effects = _shown_slices(cohort), _chance_effects(cohort, models, seed)
     stage_slice = slices[min(1, len(slices) - 1)]
     return CohortAnalysis(
         study=study,
         cohorts={name: summarise(each) for name, each in cohorts.items()},
         checks=checks,
         comparison=comparison,
-        maps={method: _map_results(each, cohorts, slices, seed) for method, each in models.items()},
+        maps={method: _map_results(each, cohorts, slices, effects[method]) for method, each in models.items()},
         saved=assess_saved(model, models.get(first), cohort, horizon) if model else None,
         stage_curves=_stage_curves(cohort, stage_slice),
         stage_slice=stage_slice,
@@ -113,20 +113,26 @@ def _shown_slices(cohort: Cohort) -> list[int]:
     return filled[:: max(1, len(filled) // _PANELS)][:_PANELS]
 
 
-def _map_results(model: Model, cohorts: Mapping[str, Cohort], slices: list[int], seed: int) -> MapResults:
-    survival_map = model.map
+def _map_results(
+    model: Model, cohorts: Mapping[str, Cohort], slices: list[int], effects: list[NodeEffect]
+) -> MapResults:
     curves: dict[str, dict[int, Curves]] = {name: {} for name in cohorts}
     for name, cohort in cohorts.items():
-        members = sorted(
-            zip(survival_map.nodes, place(model, cohort)[0], strict=True), key=lambda pair: reading_order(pair[0])
-        )
+        members = zip(model.map.nodes, place(model, cohort)[0], strict=True)
+        in_order = sorted(members, key=lambda pair: reading_order(pair[0]))
         for slice_ in slices:
-            if groups := _largest(cohort, {node.name: rows for node, rows in members if node.slice == slice_}):
+            if groups := _largest(cohort, {node.name: rows for node, rows in in_order if node.slice == slice_}):
                 curves[name][slice_] = curves_of(cohort, groups)
-    tests = {k.node: transfer_test(k.treated, k.untreated) for k in survival_map.key_nodes if k.treated and k.untreated}
-    treatment = cohorts[TRAINING].study.key_nodes.treatment
-    effects = node_effects(cohorts[TRAINING], survival_map, treatment, list(tests), seed=seed) if treatment else []
-    return MapResults(survival_map, curves, tests, {effect.node: effect for effect in effects})
+    tests = {k.node: transfer_test(k.treated, k.untreated) for k in model.map.key_nodes if k.treated and k.untreated}
+    return MapResults(model.map, curves, tests, {effect.node: effect for effect in effects})
+
+
+def _chance_effects(cohort: Cohort, models: Mapping[str, Model], seed: int) -> dict[str, list[NodeEffect]]:
+    """By method, the key treatment's adjusted effect at each chance node, or at the nearest to one."""
+    if not (treatment := cohort.study.key_nodes.treatment):
+        return {method: [] for method in models}
+    asked = [(each.map, [key.node for key in each.map.key_nodes if key.kind == "chance"]) for each in models.values()]
+    return dict(zip(models, node_effects_of_maps(cohort, treatment, asked, seed=seed), strict=True))
 
 
 def _stage_curves(cohort: Cohort, slice_: int) -> dict[str, Curves]:

@@ -18,10 +18,11 @@ _GAPS = {
 def add_methods(report: Report, analysis: CohortAnalysis) -> None:
     study, comparison = analysis.study, analysis.comparison
     slices, growth = study.slices, study.map
+    zero = "the first visit" if study.data.zero is None else f"given as {study.data.zero}"
     section = report.section("Methods")
     section.text(
         f"Visits were grouped into {words.counted(slices.count, 'time slice')}: one at time zero "
-        f"({f'the column {study.data.zero}' if study.data.zero else 'the first visit'}), and then one every "
+        f"({zero}), and then one every "
         f"{slices.months:g} months. Each variable took its newest value, and survival was counted from the slice's "
         f"newest visit. {_GAPS[slices.gaps]} Survival was estimated by the Kaplan-Meier method with log-log intervals, "
         "and median follow-up by the reverse Kaplan-Meier method."

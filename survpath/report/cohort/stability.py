@@ -19,7 +19,7 @@ def findings(analysis: CohortAnalysis) -> Iterator[str]:
         yield (
             f"Splits of the cascade that came back in the same place in at least half of "
             f"{words.counted(analysis.refits, 'bootstrap refit')}: {firm} of {splits}."
-            + (" Do not read much into which finding the others use." if 0 < firm < splits else "")
+            + (" Do not read much into which finding an unstable split uses." if firm < splits else "")
         )
 
 
