@@ -292,7 +292,11 @@ def guideline(
             raise
     if pathways and patients:
         table = pl.concat(what_if(pathways, patient) for patient in patients)
-        click.echo("What-ifs assume that the study's features hold all that drove the choice of treatment.", err=True)
+        click.echo(
+            "What-ifs assume that the study's features hold all that drove the choice of treatment. `survival` also "
+            "assumes that a patient keeps their rank under another treatment; the bounds do not.",
+            err=True,
+        )
     if report:
         from survpath.report.network_guideline import guideline_report
 

@@ -5,6 +5,7 @@ pyAgrum answers one patient at a time and copies every table as it does so, whic
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -133,7 +134,8 @@ def _product(factors: list[Factor], summed: str | None = None) -> Factor:
         union = sorted({*axes, *other_axes})  # which puts the patients first
         result = [name for name in union if name != summed or count < len(factors)]
         first, second, out = ([union.index(name) for name in names] for names in (axes, other_axes, result))
-        axes, values = result, np.einsum(values, first, other, second, out, optimize=other.size > 200_000)
+        operands: list[Any] = [values, first, other, second, out]
+        axes, values = result, np.einsum(*operands, optimize=other.size > 200_000)
         if _PATIENT in axes and count % 8 == 0:
             values = _rescaled(values)
     return axes, _rescaled(values) if _PATIENT in axes else values

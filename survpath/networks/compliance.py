@@ -10,18 +10,17 @@ import polars as pl
 from survpath import staging
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
-from survpath.cohort.expressions import decide
 from survpath.cohort.reading import read
 from survpath.cohort.study.consistency import refuse_outcomes
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.networks.findings import Source, start_rows
-from survpath.networks.guideline import Guideline, GuidelineLike, is_otherwise, load_guideline
-from survpath.networks.network import UNKNOWN
+from survpath.networks.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline
 from survpath.staging.systems import built_in
 
-STATUSES = COMPLIANT, OTHERWISE, NO_BRANCH, NOT_KNOWN = "compliant", "treated otherwise", "no branch", "unknown input"
+COMPLIANT, OTHERWISE = "compliant", "treated otherwise"
+STATUSES = COMPLIANT, OTHERWISE, NO_BRANCH, NOT_KNOWN
 NONE = "none"
 TOGETHER = " + "
 
@@ -83,7 +82,7 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
     reached = {name: np.full(len(cohort), number == 0) for number, name in enumerate(guideline.decisions)}
     exits = []
     for decision in guideline.in_order():
-        for branch, taken in _branches(guideline, decision, at_decision, reached[decision], rows >= 0).items():
+        for branch, taken in guideline.branches(decision, at_decision, reached[decision], rows >= 0).items():
             leads_to = guideline.decisions[decision].get(branch)
             exits.append((decision, branch, leads_to, taken))
             path[taken] += f"; {branch}" if leads_to else ""
@@ -93,7 +92,7 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
             stopped_at[taken], stopped_by[taken] = decision, branch
             status[taken] = branch if leads_to is None else _judge(received[taken], leads_to, names)
             advised[taken] = leads_to and " or ".join(leads_to)
-    columns = {
+    columns: dict[str, Any] = {
         "status": status,
         "decision": stopped_at,
         "branch": stopped_by,
@@ -143,7 +142,7 @@ def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, di
         staged = staging.stage(cohort, [systems[name_key(name)]]).popitem()[1]
         if staged.problem:
             raise StudyError(f"{staged.problem} {remedy} Otherwise name those inputs there, or under staging.assume.")
-        visits, inputs[staged.name] = visits.with_columns(staged.label), Source("stage")
+        visits, inputs[staged.name] = visits.with_columns(staged.label), Source("stage", title=staged.title)
         notes += [f"{staged.title}: {assumption}" for assumption in staged.assumptions]
     return visits, inputs, notes
 
@@ -189,19 +188,6 @@ def _study_names(cohort: Cohort, guideline: Guideline) -> tuple[dict[str, list[s
         found = [name for name in cohort.study.treatments if name_key(name) in spellings]
         names[option] = found or ([NONE] if spellings & {name_key(guideline.untreated), NONE} else [])
     return names, [option for option, found in names.items() if not found]
-
-
-def _branches(
-    guideline: Guideline, decision: str, visits: pl.DataFrame, reached: np.ndarray, seen: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Who leaves a decision by each branch. A condition that cannot be decided stops a patient: it might have held."""
-    waiting, unknown, taken = reached & seen, reached & ~seen, {}
-    for condition in guideline.decisions[decision]:
-        answer = np.ones(len(reached)) if is_otherwise(condition) else decide(visits, condition)
-        taken[condition] = waiting & (answer == 1)
-        unknown |= waiting & (answer == UNKNOWN)
-        waiting &= answer == 0
-    return taken | {NO_BRANCH: waiting, NOT_KNOWN: unknown}
 
 
 def _judge(received: np.ndarray, advised: list[str], names: dict[str, list[str]]) -> np.ndarray:

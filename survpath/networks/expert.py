@@ -70,7 +70,7 @@ def to_text(network: Network) -> str:
         for row in np.ndindex(table.shape[:-1]):
             parts = [f"probabilities = [{', '.join(map(show, table[row]))}]"]
             if node.weight is not None and node.weight[row] != DEFAULT_CONFIDENCE:
-                parts.append(f"confidence = {show(node.weight[row])}")
+                parts.append(f"confidence = {show(float(node.weight[row]))}")
             key = ", ".join(_protected(states[axis][state]) for axis, state in enumerate(row))
             value = f"{{ {', '.join(parts)} }}" if len(parts) > 1 else parts[0].removeprefix("probabilities = ")
             lines += [f"{quoted(key)} = {value}"] if row else parts

@@ -25,6 +25,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Literal["column", "rules", "treatment", "stage"]
     rules: list[str] = []
     answers: list[list[int]] = []  # to the rules, for each state
+    title: str = ""  # of a staging system
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ def learn_finding(cohort: Cohort, rows: np.ndarray, name: str, source: Source, b
             "[derived], or leave it out."
         )
     unit = cohort.study.units.get(name)
-    label = cohort.study.labels.get(name, name) + (f" ({unit})" if unit else "")
+    label = cohort.study.labels.get(name, source.title or name) + (f" ({unit})" if unit else "")
     role: Literal["treatment", "finding"] = "treatment" if source.kind == "treatment" else "finding"
     node = Node(name, states, cuts=cuts, label="" if label == name else label, role=role, settable=False)
     codes = read_finding(cohort, rows, node, source)[0]

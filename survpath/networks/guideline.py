@@ -6,14 +6,19 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from survpath.cohort.expressions import columns_of
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cells.words import name_key
+from survpath.cohort.cohort import UNKNOWN
+from survpath.cohort.expressions import columns_of, decide
 from survpath.cohort.study.loading import convert, read_toml
 from survpath.cohort.study.section import Section
 from survpath.errors import StudyError, suggest
 from survpath.files.atomic import PathLike
 
 MAX_BRANCHES = 200
-OTHERWISE = "otherwise"
+NO_BRANCH, NOT_KNOWN = "no branch", "unknown input"
 
 
 class Guideline(Section, frozen=True):
@@ -37,12 +42,34 @@ class Guideline(Section, frozen=True):
         conditions = (sql for branches in self.decisions.values() for sql in branches if not is_otherwise(sql))
         return list(dict.fromkeys(name for sql in conditions for name in columns_of(sql)))
 
+    def branches(
+        self, decision: str, visits: pl.DataFrame, reached: np.ndarray, seen: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Who leaves a decision by each branch. An undecided condition stops a patient, as it might have held."""
+        waiting, unknown, taken = reached & seen, reached & ~seen, {}
+        for condition in self.decisions[decision]:
+            answer = np.ones(len(reached)) if is_otherwise(condition) else decide(visits, condition)
+            taken[condition] = waiting & (answer == 1)
+            unknown |= waiting & (answer == UNKNOWN)
+            waiting &= answer == 0
+        return taken | {NO_BRANCH: waiting, NOT_KNOWN: unknown}
+
+    def advice(self, values: Mapping[str, object]) -> list[str]:
+        """The treatments advised for one patient with these values; none if that cannot be decided."""
+        known = {name_key(name): value for name, value in values.items()}
+        visit = pl.DataFrame({name: [known.get(name_key(name))] for name in ("_row", *self.columns())})
+        step: str | list[str] = next(iter(self.decisions))
+        while isinstance(step, str):
+            taken = self.branches(step, visit, np.array([True]), np.array([True]))
+            step = self.decisions[step].get(next(branch for branch in taken if taken[branch][0]), [])
+        return step
+
 
 GuidelineLike = PathLike | Mapping[str, Any] | Guideline
 
 
 def is_otherwise(condition: str) -> bool:
-    return condition.strip().casefold() == OTHERWISE
+    return condition.strip().casefold() == "otherwise"
 
 
 def built_in_guidelines() -> dict[str, Path]:
@@ -76,7 +103,7 @@ def _check(guideline: Guideline) -> None:
             if not leads_to or (isinstance(leads_to, str) and leads_to not in decisions):
                 raise StudyError(
                     f"decision '{name}': \"{condition}\" must lead to another decision, or to a list of treatments "
-                    f'such as ["{leads_to or "resection"}"].'
+                    f'such as ["{leads_to or "resection"}"]. The decisions are: {", ".join(decisions)}.'
                 )
         if any(map(is_otherwise, list(branches)[:-1])):
             raise StudyError(f"decision '{name}': `otherwise` hides the branches below it. Put it last.")

@@ -79,19 +79,14 @@ def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed
         notes.append("Competing events count as censored, so survival is that of a world without them.")
     for note in notes:
         warnings.warn(note, SurvpathWarning, stacklevel=2)
-    return as_model(cohort, learned, followed, notes)
+    return NetworkModel(learned.network, describe_training(cohort, learned, followed, notes))
 
 
-def as_model(
-    cohort: Cohort, learned: Learned, followed: FollowUp, notes: list[str], landmark: float = 0
-) -> NetworkModel:
+def describe_training(cohort: Cohort, learned: Learned, followed: FollowUp, notes: list[str]) -> Training:
     sources = {finding.node.name: finding.source for finding in learned.findings if finding.source}
     events = int((followed.state_at(learned.network.nodes[-1].months) == DEAD).sum())
-    patients = len(followed.rows)
-    training = Training(
-        cohort.study.for_saving(), cohort.columns, sources, patients, events, learned.choice, float(landmark), notes
-    )
-    return NetworkModel(learned.network, training)
+    study = cohort.study.for_saving()
+    return Training(study, cohort.columns, sources, len(followed.rows), events, learned.choice, notes=notes)
 
 
 def learn(

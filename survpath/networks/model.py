@@ -11,7 +11,8 @@ from survpath.cohort.study import Study
 from survpath.errors import StudyError
 from survpath.files.atomic import PathLike
 from survpath.networks.findings import Source
-from survpath.networks.network import Given, Network, Node
+from survpath.networks.guideline import Guideline
+from survpath.networks.network import Given, Network, Node, as_number
 from survpath.networks.query import Answer, counterfactual, outlook, query
 
 KIND = "network"
@@ -37,6 +38,8 @@ class Training(msgspec.Struct, frozen=True):
     choice: Choice
     landmark: float = 0.0  # every answer is for those alive at this month
     notes: list[str] = []
+    guideline: Guideline | None = None
+    advised_as: dict[str, list[str]] = {}  # the states of `treatment` that each of the guideline's options stands for
 
 
 class NetworkModel(msgspec.Struct, frozen=True):
@@ -66,6 +69,19 @@ class NetworkModel(msgspec.Struct, frozen=True):
     def answer(self, given: Given | None = None, do: Given | None = None) -> dict[str, np.ndarray]:
         """For one patient, the probabilities of every node that is still open and may be predicted from `given`."""
         return outlook(self.network, given, do)
+
+    def advised(self, given: Given) -> list[str]:
+        """For a guideline's network, the states of `treatment` that it advises; none if `given` does not decide it."""
+        if not self.training or not self.training.guideline:
+            return []
+        typed, values = {self.network[name].name: str(value) for name, value in given.items()}, dict[str, object]()
+        for name, state in self.network.states_of(given).items():
+            node, column = self.network[name], self.training.columns.get(name)
+            if column and column.kind == "number":  # a band of values may lie on both sides of the guideline's limit
+                values[name] = as_number(typed[name] if node.cuts else node.states[state])
+            else:
+                values[name] = node.states[state]
+        return [name for option in self.training.guideline.advice(values) for name in self.training.advised_as[option]]
 
     def predict(self, patients: Any, *, alive_at: float | None = None, target: str | None = None) -> pl.DataFrame:
         """One row for each patient in a file, a frame or a list of dicts, from whatever is known about them."""

@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from survpath.cohort.cells.words import fold
 from survpath.errors import StudyError, suggest
 
 MAX_NODES = 500
@@ -55,7 +56,7 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
         text = str(value).strip()
         if text in self.states:
             return self.states.index(text)
-        number = _number(text)
+        number = as_number(text)
         if self.cuts and number is not None:
             return bisect.bisect_right(self.cuts, number)
         folded = fold(text if number is None else show(number))
@@ -64,7 +65,7 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
             found = [
                 position
                 for position, state in enumerate(self.states)
-                if fold(state) in spellings or (number is not None and _number(state) == number)
+                if fold(state) in spellings or (number is not None and as_number(state) == number)
             ]
             if len(found) == 1:
                 return found[0]
@@ -218,7 +219,7 @@ def spread(values: np.ndarray, axes: Sequence[str], over: Sequence[str]) -> np.n
     return np.expand_dims(values, [position for position, name in enumerate(over) if name not in axes])
 
 
-def describe_row(network: Network, node: Node, row: Sequence[int]) -> str:
+def describe_row(network: Network, node: Node, row: Iterable[int]) -> str:
     return describe(network, dict(zip(node.parents, row, strict=True)))
 
 
@@ -236,11 +237,7 @@ def show(number: float) -> str:
     return f"{number + 0.0:.12g}"
 
 
-def fold(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
     try:
         return float(text) if math.isfinite(float(text)) else None
     except ValueError:

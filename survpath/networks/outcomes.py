@@ -134,7 +134,7 @@ def _period_values(
     patients = cohort.patient[rows]
     if outcome.columns:
         return _column(cohort, outcome.columns[period]).gather(cohort.first_visit[patients + 1] - 1).alias("value")
-    if outcome.visits not in cohort.visits:
+    if not outcome.visits or outcome.visits not in cohort.visits:
         raise StudyError(
             f"network.outcomes: visits = '{outcome.visits}' must name a column. Define it under [derived]."
         )

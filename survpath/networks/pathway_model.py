@@ -12,7 +12,7 @@ from survpath.errors import NotEstimableError, StudyError
 from survpath.networks import hazard
 from survpath.networks.compliance import NONE, Compliance
 from survpath.networks.findings import MAX_LEVELS, Finding, learn_finding, states_for, study_sources, to_codes
-from survpath.networks.learning import MIN_PATIENTS, Learned, as_model, learn
+from survpath.networks.learning import MIN_PATIENTS, Learned, describe_training, learn
 from survpath.networks.model import NetworkModel
 from survpath.networks.network import UNKNOWN, Node, Term, show
 from survpath.networks.outcomes import FollowUp, checked_horizons, follow_up, in_months
@@ -109,7 +109,11 @@ def fit_pathways(
     notes = list(compliance.notes)
     if left_out := [name for name in sources if name not in learned.network.nodes[-1].parents]:
         notes.append(f"Not adjusted for, as they are constant or the tables have no room: {', '.join(left_out)}.")
-    model = as_model(cohort, learned, followed, notes, landmark)
+    states = learned.network[TREATMENT].states
+    advised_as = {option: [name for name in names if name in states] for option, names in compliance.names.items()}
+    training = describe_training(cohort, learned, followed, notes)
+    training = replace(training, landmark=float(landmark), guideline=compliance.guideline, advised_as=advised_as)
+    model = NetworkModel(replace(learned.network, title=compliance.guideline.title), training)
     return PathwayModel(compliance, model, learned, patients, followed, passive, notes, resamples, seed)
 
 
@@ -142,5 +146,7 @@ def _choices(compliance: Compliance, patients: np.ndarray, passive: set[str]) ->
 def _usual_horizons(followed: FollowUp, landmark: float) -> list[float]:
     """Up to six round horizons, as far as a tenth of the patients were followed."""
     last = float(np.quantile(followed.time, 0.9))
+    if last <= landmark:
+        raise NotEstimableError(f"Too few patients were followed beyond month {show(landmark)}.")
     step = next((step for step in (1, 3, 6, 12, 24) if last / step < 7), 60)
     return [float(months) for months in range(step, int(last) + 1, step) if months > landmark] or [last]

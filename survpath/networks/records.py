@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import name_key
-from survpath.cohort.reading import read_table
+from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, translate
+from survpath.cohort.sources.opening import open_table
+from survpath.cohort.study.data import Source
 from survpath.errors import DataError, StudyError, SurvpathWarning
 from survpath.networks import tables
 from survpath.networks.batch import Codes, posterior
@@ -80,18 +81,22 @@ def answers(
 
 def read(network: Network, data: Any) -> tuple[pl.Series, dict[str, np.ndarray], dict[str, pl.Series]]:
     """The patients' IDs (or else row numbers), their states, and the values that fit no state."""
-    table = read_table(data, expected=network.names)
-    headers = {name_key(name): name for name in table.columns}
-    codes, strange = {}, {}
-    for node in network.nodes:
-        header = (
-            node.name if node.name in table else headers.get(name_key(node.name), headers.get(name_key(node.label)))
+    table = open_table(data, Source(), network.names)
+    found = {node.name: table.find(node.name) or (node.label and table.find(node.label)) for node in network.nodes}
+    columns = {name: column for name, column in found.items() if column}
+    cells = table.collect(table.scan())
+    if columns and table.first_row > 1:  # in a file, an empty line is not a patient
+        cells = cells.filter(pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != ""))
+    if not columns or not cells.height:
+        raise DataError(
+            f"{table.name}: it needs rows, and columns named after nodes ({', '.join(network.names[:30])})."
         )
-        if header:
-            codes[node.name] = to_codes(node, table[header])
-            if (unknown := table[header].set(pl.Series(codes[node.name] != UNKNOWN), None)).count():
-                strange[node.name] = unknown
-    if not codes or not table.height:
-        raise DataError(f"The table needs rows, and columns named after nodes ({', '.join(network.names[:30])}).")
-    header = next((name for name in table.columns if name_key(name) in _ID_HEADERS), None)
-    return table[header] if header else pl.int_range(1, table.height + 1, eager=True).cast(pl.String), codes, strange
+    codes, strange = {}, {}
+    for name, column in columns.items():
+        texts = as_text(cells[column])
+        codes[name] = to_codes(network[name], texts)  # first, as a state may well be called "-" or "unknown"
+        unknown = texts.set(pl.Series(codes[name] != UNKNOWN), None)
+        if words := {text: text for text in distinct(unknown) if fold(text) not in MISSING}:
+            strange[name] = translate(unknown, words, pl.String)
+    identifier = next(filter(None, map(table.find, _ID_HEADERS)), None)
+    return as_text(cells[identifier] if identifier else pl.int_range(1, cells.height + 1, eager=True)), codes, strange

@@ -93,7 +93,7 @@ def main_effects(
     """An effect on survival for each finding. A treatment and its causes stay in, so that it can be set."""
     required = {parent for parent, child in constraints.required if child == SURVIVAL}
     allowed = {finding.node.name: finding for finding in findings if constraints.allows(finding.node.name, SURVIVAL)}
-    forced, spread = required & allowed.keys(), {}
+    forced, spread = required & allowed.keys(), dict[str, float]()
     for node in network.nodes:
         family = {node.name, *node.parents} & allowed.keys()
         rows = np.prod([float(len(network[name].states)) for name in forced | family])

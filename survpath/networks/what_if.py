@@ -149,7 +149,7 @@ def _curves(pathways: PathwayModel, cells: Cells) -> np.ndarray:
     """(horizons, fits, cells): survival."""
     hazards = []
     for terms in pathways.terms:
-        parts = [term.values[(slice(None), *(cells[name] for name in term.parents))] for term in terms]
+        parts = [np.moveaxis(term.values, 0, -1)[tuple(cells[name] for name in term.parents)].T for term in terms]
         hazards.append(np.exp(np.clip(sum(part.reshape(len(part), -1) for part in parts), -30, 3)))
     return np.exp(-np.cumsum(hazards, axis=0))
 

@@ -14,7 +14,7 @@ from survpath.networks.network import Network
 from survpath.report.theme import BLUE, GREY, INK, WIDTH, values
 
 _FILLS = {"finding": "#eef1f5", "treatment": "#fde9c8", "outcome": "#d9f0e8", "survival": "#d5e8f5"}
-_LAYER, _BOX, _LETTER, _LANE = 74, 32, 6.3, 16
+_LAYER, _BOX, _LETTER, _LANE = 74, 32, 6.3, 26
 Slot = tuple[str, int]  # a node in its own layer, or the lane that its arcs take through a later one
 
 
@@ -24,12 +24,12 @@ def network_chart(network: Network, strengths: pl.DataFrame | None = None) -> An
     nodes = {node.name: node for node in network.nodes if node.name in linked}
     layer = _layers(network, nodes)
     lines = {
-        name: textwrap.wrap(node.label or name, 18, max_lines=2, placeholder="…") or [""]
+        name: textwrap.wrap(node.label or name, 24, max_lines=2, placeholder="…") or [""]
         for name, node in nodes.items()
     }
     widths = {name: _LETTER * max(map(len, text)) + 18 for name, text in lines.items()}
     routes = {(a, b): [*((a, level) for level in range(layer[a], layer[b])), (b, layer[b])] for a, b in network.arcs}
-    slots = {(name, layer[name]): widths[name] + 16 for name in nodes}
+    slots = {(name, layer[name]): widths[name] + 30 for name in nodes}
     slots |= {slot: _LANE for route in routes.values() for slot in route if slot not in slots}
     x, width = _spread_out(slots, routes.values())
     bits = {} if strengths is None else {(parent, child): value for parent, child, value in strengths.iter_rows()}
@@ -64,7 +64,7 @@ def network_chart(network: Network, strengths: pl.DataFrame | None = None) -> An
     drawn = [
         placed(paths)
         .mark_line(opacity=0.6)
-        .encode(color=colour, detail="arc:N", order="y:Q", strokeWidth=alt.StrokeWidth("width:Q", scale=None)),
+        .encode(color=colour, detail="arc:N", order="y:Q", size=alt.Size("width:Q", scale=None)),
         placed(heads).mark_point(shape="triangle-down", filled=True, size=70, opacity=1).encode(color=colour),
     ]
     return alt.layer(

@@ -72,7 +72,7 @@ def flow_chart(decisions: pl.DataFrame) -> Any:
     return alt.layer(
         placed(links)
         .mark_line(color="#b9c2cd")
-        .encode(detail="link:N", order="x:Q", strokeWidth=alt.StrokeWidth("width:Q", scale=None)),
+        .encode(detail="link:N", order="x:Q", size=alt.Size("width:Q", scale=None)),
         placed(boxes)
         .mark_rect(cornerRadius=6, fill="#eef1f5", stroke=INK, strokeWidth=0.7)
         .encode(x2="x2:Q", y2="y2:Q"),

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from survpath.networks.compliance import COMPLIANT, NO_BRANCH, NOT_KNOWN, OTHERWISE, Compliance
+from survpath.networks.compliance import COMPLIANT, OTHERWISE, Compliance
+from survpath.networks.guideline import NO_BRANCH, NOT_KNOWN
 from survpath.networks.pathway_model import PathwayModel
 from survpath.report import words
 from survpath.report.curves import survival_panel
@@ -80,10 +81,10 @@ def _what_if(report: Report, summary: GuidelineSummary, since: str) -> None:
                 "As treated": words.percent(row["as_treated"]),
                 "By the guideline": words.percent(row["by_guideline"]),
                 "Difference in points (95% CI)": words.interval(
-                    *(row[key] and 100 * row[key] for key in ("difference", "lower", "upper")), 1, signed=True
+                    row["difference"], row["lower"], row["upper"], 1, signed=True
                 ),
             }
-            for row in summary.if_compliant.iter_rows(named=True)
+            for row in summary.if_compliant.with_columns(pl.col("difference", "lower", "upper") * 100).to_dicts()
         )
         caption = f"Expected survival{since}: the {patients:,} treated otherwise in branches where some had the advice."
         note = "Where several treatments are advised, the one most often given in that branch is taken."

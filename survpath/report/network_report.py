@@ -142,11 +142,11 @@ def _accuracy(report: Report, result: NetworkValidation) -> None:
                 "Network's lead (95% CI)": words.interval(
                     row.get("difference"), row.get("difference_lower"), row.get("difference_upper"), 3, signed=True
                 ),
-                "p": words.p_value(row.get("p_value")),
+                "Adjusted p": words.p_value(row.get("adjusted_p")),
             }
             for row in scores.iter_rows(named=True)
         )
-        note = "An existing score is compared with the network on the patients who have it. p-values are not adjusted."
+        note = "An existing score meets the network on the patients who have it. p is adjusted by Bonferroni's rule."
         section.table(f"auc-{cohort}", shown, f"AUC: {cohort}.", note=note, data=scores)
         caption = (
             f"Calibration: {cohort}. Predicted against Kaplan-Meier survival in up to five groups, with 95% limits."
@@ -170,7 +170,7 @@ def _accuracy(report: Report, result: NetworkValidation) -> None:
 def _verdict(scores: pl.DataFrame) -> str:
     if "p_value" not in scores:
         return ""
-    clear = scores.filter(pl.col("p_value") < 0.05)
+    clear = scores.filter(pl.col("adjusted_p") < 0.05)
     sides = {
         "better than": clear.filter(pl.col("difference") > 0),
         "worse than": clear.filter(pl.col("difference") < 0),
@@ -182,11 +182,11 @@ def _verdict(scores: pl.DataFrame) -> str:
     ]
     if not phrases:
         return " No other system differs clearly from the network."
-    return f" For at least one target the network is {', and '.join(phrases)} (p < 0.05, unadjusted)."
+    return f" For at least one target the network is {', and '.join(phrases)} (adjusted p < 0.05)."
 
 
 def _calibration_chart(calibration: pl.DataFrame) -> Any:
-    share = {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5)}
+    share: dict[str, Any] = {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5)}
     key = alt.Color("system:N", scale=colour_scale(calibration["system"].unique(maintain_order=True)), title=None)
     panels = []
     for (months,), groups in calibration.group_by("months", maintain_order=True):

@@ -39,7 +39,7 @@ class NetworkValidation:
     """Every table has `cohort` ("held-out" or a test's name) where that applies, and null where not estimable."""
 
     model: NetworkModel  # fitted on everyone
-    scores: pl.DataFrame  # target months system patients events auc lower upper network_auc difference ... p_value
+    scores: pl.DataFrame  # target months system patients events auc lower upper network_auc difference ... adjusted_p
     calibration: pl.DataFrame  # system months patients predicted observed lower upper
     subgroups: pl.DataFrame  # finding state months patients events auc lower upper
     ranking: pl.DataFrame  # target months finding auc
@@ -136,7 +136,11 @@ def validate_network(
                 f"{name}: {v.count():,} values of {k} are new to the network, so summed out."
                 for k, v in strange.items()
             ]
-        scores += [{"cohort": name} | row for row in _scores(one, targets, risks, dealt, notes)]
+        rows = list(_scores(one, targets, risks, dealt, notes))
+        compared = [row for row in rows if "p_value" in row]
+        for row in compared:
+            row["adjusted_p"] = float(np.minimum(row["p_value"] * len(compared), 1))  # Bonferroni, within the cohort
+        scores += [{"cohort": name} | row for row in rows]
         calibration += [{"cohort": name} | row for row in _calibration(targets, risks)]
         by_group += [{"cohort": name} | row for row in _subgroups(model, codes, subgroups, targets, risks, dealt)]
     starts = {name: one.visits.select(cohort.feature_inputs)[start_rows(one)] for name, one in cohorts.items()}

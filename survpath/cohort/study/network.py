@@ -39,7 +39,7 @@ class Network(Section, frozen=True):
     forbidden: list[str] = []
     causal: bool = False
     max_parents: Annotated[int, Meta(ge=0, le=6)] = 3
-    em_steps: Annotated[int, Meta(ge=0, le=200)] = 0
+    em_steps: Annotated[int, Meta(ge=0, le=200)] = 3
     # Those left unset are chosen by cross-validation.
     bins: Annotated[int, Meta(ge=2, le=10)] | None = None
     score: Literal["bic", "aic"] | None = None
