@@ -10,7 +10,7 @@ from survpath.cohort.sources.table import Upload
 from survpath.cohort.study.names import Names
 from survpath.errors import StudyError
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import ALIVE, UNKNOWN, Node, show
+from survpath.networks.network import ALIVE, DEAD, UNKNOWN, Node, show
 from survpath.report.theme import BLUE, VERMILION
 
 _SET = "do:"  # before a node's name: the state is imposed, not observed
@@ -24,6 +24,7 @@ class NetworkPanel(Panel):
     def __init__(self, model: NetworkModel) -> None:
         self.model, network = model, model.network
         self.title = network.title or "Network"
+        self._is_guideline = bool(model.training and model.training.guideline)
         observed = sorted(network.nodes, key=lambda node: list(_GROUPS).index(_group(node)))
         causes = {parent for parent, _ in network.arcs}
         settable = [node for node in network.nodes if node.settable and node.name in causes and not node.months]
@@ -50,18 +51,21 @@ class NetworkPanel(Panel):
     def answer(self, cells: Cells) -> Answer:
         network, survival = self.model.network, self.model.survival_nodes
         given, do = self._entered(cells[-1])
+        typed = {name: value for name, value in cells[-1].items() if not name.startswith(_SET)}
         now = self.model.answer(given)
         instead, bounds, notes = self._what_if(given, do) if do else ({}, {}, [])
         affected = network.descendants(do)
         columns = [now, {name: values for name, values in instead.items() if name in affected}][: 1 + bool(instead)]
         shown = [node for node in network.nodes if any(node.name in column for column in columns)]
         start = max([0, *(node.months for node in survival if node.name in given)])
+        died = any(given.get(node.name) == node.states[DEAD] for node in survival)
         landmark = self.model.training.landmark if self.model.training else 0
         lines = [
             Line(label, colour, np.array([since, *alive]), np.array([1, *alive.values()]), dashed=colour != BLUE)
             for (label, colour, since), column in zip(
                 [("As entered", BLUE, start or landmark), ("What if", VERMILION, landmark)], columns, strict=False
             )
+            if not (died and column is now)
             if (alive := {node.months: column[node.name][ALIVE] for node in survival if node.name in column})
         ]
         context = {
@@ -72,6 +76,8 @@ class NetworkPanel(Panel):
             "bounds": bounds,
             "imposed": do,
             "plot": Plot.of(lines, survival[-1].months) if lines else None,
+            "died": died,
+            "advised": self.model.advised(typed) if self._is_guideline else None,
             "since": start or landmark,
             "given": [(_label(network[name]), _said(network[name], state)) for name, state in given.items()],
             "do": [(_label(network[name]), _said(network[name], state)) for name, state in do.items()],

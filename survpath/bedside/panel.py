@@ -1,7 +1,7 @@
 """What the page needs from a saved file of any kind: a form, an answer, a table and a few words about itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
@@ -61,7 +61,7 @@ class Patients(msgspec.Struct, frozen=True):
     """An uploaded file, in the form's own spelling."""
 
     columns: list[str]
-    patients: list[tuple[str, list[Sequence[str | None]]]]
+    patients: list[tuple[str, list[list[str | None]]]]
 
 
 class Panel(ABC):

@@ -40,7 +40,6 @@ templates.globals.update(
     KEY_NODES=map_words.KEY_NODES,
     text_colour=map_layout.text_colour,
     window=map_words.window,
-    interval=words.interval,
 )
 
 

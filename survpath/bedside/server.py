@@ -4,6 +4,7 @@ import secrets
 import socket
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -41,7 +42,8 @@ def serve(
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise StudyError(f"Cannot listen on {host}, port {port} ({error}). Choose another --port or --host.") from error
+        why = str(error.strerror).partition(" (")[0]
+        raise StudyError(f"Cannot listen on {host}, port {port}: {why}. Choose another --port or --host.") from error
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -51,7 +53,8 @@ def serve(
         if not is_loopback(host) and not certificate:
             print("Warning: without --certificate, patient data cross the network unencrypted.", file=sys.stderr)
         print(f"The clinic page is at {address} (Ctrl+C stops it).", file=sys.stderr, flush=True)
-        uvicorn.Server(config).run([listener])
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
 
 
 def required_token(host: str, allow_hosts: Sequence[str], token: str | None) -> str | None:

@@ -3,8 +3,10 @@
 import math
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date
+from itertools import repeat
 from typing import Any
 
 import polars as pl
@@ -118,20 +120,22 @@ class VisitForm:
         if self.form.time and seen[0].dated != self.form.dated:
             expected = "dates" if self.form.dated else f"numbers of {self.study.data.unit}"
             raise DataError(f"{upload}, column '{self.form.time}': give the times as {expected}, as in training.")
-        tables, ids, start = [], cohort.patients["patient"], 0
-        for rows in seen:
-            cells = [self._spelt(rows.frame, name).alias(field.name) for name, field in self.fields.items()]
-            for header, days in ((self.form.time, "_time"), (self.form.zero and self.form.zero.name, "_zero")):
+        clock = {"_time": self.form.time, "_zero": self.form.zero and self.form.zero.name}
+        columns: dict[str, list[str | None]] = defaultdict(list)
+        owners: list[int] = []
+        for batch, rows in enumerate(seen):
+            owners += (rows["_patient"] + sum(earlier.patients for earlier in seen[:batch])).tolist()
+            for name, field in self.fields.items():
+                columns[field.name] += self._spelt(rows.frame, name)
+            for days, header in clock.items():
                 if header:
-                    cells.append(self._text(rows.as_given(rows[days])).alias(header))
-            tables.append(pl.DataFrame([(rows.frame["_patient"] + start).alias("_patient"), *cells]))
-            start += rows.patients
-        table = pl.concat(tables)
-        if blank := [field.label for field in self.fields.values() if not table[field.name].count()]:
+                    columns[header] += map(self._cell, rows.as_given(rows[days]))
+        if blank := [field.label for field in self.fields.values() if not any(columns[field.name])]:
             warnings.warn(f"The file has nothing for: {', '.join(blank)}.", SurvpathWarning, stacklevel=2)
-        by_patient = table.rows_by_key("_patient")
-        patients = [(ids[number], list(visits)) for number, visits in by_patient.items()]
-        return Patients(table.columns[1:], patients)
+        ids, visits = cohort.patients["patient"].to_list(), defaultdict(list)
+        for owner, *cells in zip(owners, *columns.values(), strict=True):
+            visits[ids[owner]].append(cells)
+        return Patients(list(columns), list(visits.items()))
 
     def findings(self, cohort: Cohort) -> list[dict[str, Any]]:
         """What the latest visit's answer rests on."""
@@ -139,7 +143,7 @@ class VisitForm:
         return [
             {
                 "field": field,
-                "value": dict(field.choices).get(value, value),
+                "value": value and dict(field.choices).get(value, value),
                 "age": round(latest[f"_carried:{name}"][0] or 0) if f"_carried:{name}" in latest else 0,
             }
             for name, field in self.fields.items()
@@ -193,22 +197,18 @@ class VisitForm:
                 elif re.search(r",\d{3}$" if self.decimal == "." else r"\.\d{3}$", typed):
                     yield Remark(row, field.name, f"{typed} is read as {self._number(value)}.")
 
-    def _spelt(self, frame: pl.DataFrame, name: str) -> pl.Series:
-        """A column as text that reads back as the same values, results such as `>200` included."""
-        values = frame[name]
-        if f"_far:{name}" not in frame:
-            return self._text(values)
-        texts = self._text(values).to_list()
-        for row in frame[f"_far:{name}"].is_not_null().arg_true():
-            near, limit = values[row], float(f"{values[row]:.14g}")
-            sign = (">" if frame[f"_far:{name}"][row] > near else "<") + "=" * (near == limit)
-            texts[row] = sign + self._text(pl.Series([limit]))[0]
-        return pl.Series(texts, dtype=pl.String)
+    def _spelt(self, frame: pl.DataFrame, name: str) -> list[str | None]:
+        """A column as text that reads back as the same values."""
+        far = frame[f"_far:{name}"].to_list() if f"_far:{name}" in frame else repeat(None)
+        return list(map(self._cell, frame[name].to_list(), far))
 
-    def _text(self, values: pl.Series) -> pl.Series:
-        if not values.dtype.is_float():
-            return values.cast(pl.String)
-        return values.cast(pl.String).str.strip_suffix(".0").str.replace(".", self.decimal, literal=True)
+    def _cell(self, value: object, far: float | None = None) -> str | None:
+        if not isinstance(value, float):
+            return None if value is None else str(value)
+        if far is None:
+            return repr(value).removesuffix(".0").replace(".", self.decimal)
+        limit = float(f"{value:.14g}")  # >200 is held as the next number above 200
+        return f"{'>' if far > value else '<'}{'=' * (value == limit)}{self._cell(limit)}"
 
     def _number(self, value: float) -> str:
         return f"{value:.6g}".replace(".", self.decimal) if abs(value) < 1e5 else f"{value:.0f}"

@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from survpath.bedside.app import create_app
 from survpath.bedside.server import required_token
 from survpath.cohort.simulate import simulate
-from survpath.errors import StudyError
+from survpath.errors import StudyError, SurvpathWarning
 from survpath.files.tables import table_bytes
 from survpath.networks.files import load_network
 from survpath.prognosis.model import Model, fit
@@ -142,6 +142,24 @@ def test_a_what_if_is_an_intervention_or_a_counterfactual_by_what_is_entered(cli
     assert f"{chance:.1%}" in html and "same patient" in html
     impossible = client.post("/page/predict-2", json={"visits": [{"test": "MRA", "stroke": "yes"}]})
     assert impossible.status_code == 422
+
+
+def test_a_guideline_model_gives_its_advice_and_declines_what_nobody_had(cli, tmp_path):
+    visits, study = simulate(1500).write(tmp_path)
+    cli("guideline", visits, "--study", study, "--guideline", "bclc", "--save", tmp_path / "guideline.json")
+    model = load_network(tmp_path / "guideline.json")
+    with connect(model) as client:
+
+        def ask(cells):
+            return client.post("/page/predict", json={"visits": [cells]}).json()["html"]
+
+        html = ask({"bclc": "B", "do:treatment": "resection"})
+        with pytest.warns(SurvpathWarning, match="learned from data"):
+            alive = model.answer({"bclc": "B"}, {"treatment": "resection"})["survival_12m"][0]
+        assert "advises <strong>tace</strong>" in html and f"{alive:.1%}" in html and "learned from data" in html
+        assert "cannot say" in ask({"bclc": "C", "metastasis": "1", "diameter_mm": "150", "do:treatment": "ablation"})
+        after_death = ask({"bclc": "B", "treatment": "tace", "survival_24m": "dead", "do:treatment": "resection"})
+        assert "same patient" in after_death and "Of 100" not in after_death
 
 
 def test_studies_with_numbered_times_a_time_zero_renamed_and_derived_columns_or_one_row_a_patient():
