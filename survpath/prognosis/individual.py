@@ -12,10 +12,10 @@ from survpath.learners.odds import odds_survival
 from survpath.learners.small_trees import SmallTrees
 from survpath.maps.wording import joined
 from survpath.prognosis.design import Design, Inputs
+from survpath.stats.normal import Z95
 
 _DRIVERS = 3
 _SMALLEST_DRIVER = 0.1  # in log odds
-_T95 = 2.776  # Student's t for the four degrees of freedom of five members
 
 
 class Member(msgspec.Struct, frozen=True, eq=False):
@@ -33,6 +33,7 @@ class Member(msgspec.Struct, frozen=True, eq=False):
 class Individual(msgspec.Struct, frozen=True, eq=False):
     design: Design
     members: list[Member]
+    typical_variance: float  # of a training visit's score
     frailty: float
     months: np.ndarray
     baseline: np.ndarray  # H of the odds-rate model at `months`
@@ -45,7 +46,7 @@ class Individual(msgspec.Struct, frozen=True, eq=False):
         return float(self.months[-1])
 
     def predict(self, cohort: Cohort, rows: np.ndarray) -> "Outlook":
-        """For the given rows of `cohort.visits`."""
+        """For the given rows of `cohort.visits`. A visit by which no feature is known gets NaN."""
         ascending, original = np.unique(rows, return_inverse=True)
         about = [title for title, _ in self.design.terms()]
         titles = list(dict.fromkeys(about))
@@ -54,13 +55,21 @@ class Individual(msgspec.Struct, frozen=True, eq=False):
         for inputs in self.design.inputs(cohort, ascending):
             scores.append(np.column_stack([member.score(inputs) for member in self.members]))
             effects.append(inputs.linear @ by_title - self.term_means @ by_title)
+        known = cohort.visits.select(pl.any_horizontal(pl.col(name).is_not_null() for name in cohort.feature_inputs))
         # Rounded, because a matrix product's last bits depend on how many other patients are in the file.
-        return Outlook(self, np.concatenate(scores).round(8)[original], np.concatenate(effects)[original], titles)
+        member_scores, effect = np.concatenate(scores).round(8)[original], np.concatenate(effects)[original]
+        blank = ~known.to_series().to_numpy()[rows]
+        member_scores[blank], effect[blank] = np.nan, 0
+        return Outlook(self, member_scores, effect, titles)
 
     def survival(self, scores: np.ndarray, months: ArrayLike) -> np.ndarray:
         """(scores, months); NaN beyond follow-up."""
         baseline = np.interp(np.atleast_1d(months), self.months, self.baseline, right=np.nan)
         return odds_survival(scores, baseline, self.frailty)
+
+
+def jackknife_variance(member_scores: np.ndarray) -> np.ndarray:
+    return (member_scores.shape[1] - 1) * member_scores.var(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +90,11 @@ class Outlook:
         return self.estimator.survival(self.risk, months)
 
     def band(self, months: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """95% limits, by the grouped jackknife over the members."""
-        margin = _T95 * np.sqrt((self.member_scores.shape[1] - 1) * self.member_scores.var(axis=1))
+        """95% limits from the grouped jackknife over the members.
+
+        Five members give a noisy variance and none of the bias, so the typical visit's variance is added to it.
+        """
+        margin = Z95 * np.sqrt(jackknife_variance(self.member_scores) + self.estimator.typical_variance)
         return self.estimator.survival(self.risk + margin, months), self.estimator.survival(self.risk - margin, months)
 
     def median(self) -> np.ndarray:

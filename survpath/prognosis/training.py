@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from survpath.cohort.cohort import Cohort
@@ -17,8 +18,8 @@ from survpath.learners.small_trees import LEAVES, SmallTrees
 from survpath.learners.trees import Trees
 from survpath.maps.fused import Teacher
 from survpath.maps.summaries import month_grid
-from survpath.prognosis.design import Design
-from survpath.prognosis.individual import Individual, Member
+from survpath.prognosis.design import Design, Inputs
+from survpath.prognosis.individual import Individual, Member, jackknife_variance
 from survpath.stats.folds import deal_folds
 
 MEMBERS = 5
@@ -56,7 +57,8 @@ def as_teacher(estimator: Individual, cohort: Cohort) -> Teacher:
     cohort, _ = training_sample(cohort)
     rows = training_rows(cohort)
     rows = rows[cohort.slice[rows] <= cohort.study.slices.count]
-    return Teacher(cohort, rows, estimator.predict(cohort, rows).risk, estimator.survival)
+    scores = estimator.predict(cohort, rows).risk
+    return Teacher(cohort, rows[~np.isnan(scores)], scores[~np.isnan(scores)], estimator.survival)
 
 
 def training_rows(cohort: Cohort) -> np.ndarray:
@@ -67,9 +69,11 @@ def training_rows(cohort: Cohort) -> np.ndarray:
 def training_sample(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
     """The patients to train on and their folds, in an order set by their data, so that renaming changes nothing."""
     first = cohort.first_visit[:-1]
-    numbers = [name for name in cohort.feature_inputs if cohort.columns[name].kind == "number"]
-    keys = [cohort.visits[name].gather(first).to_numpy() for name in numbers[:3]]
-    order = np.lexsort([*keys, np.diff(cohort.first_visit), cohort.months_left[first].round(4), cohort.event[first]])
+    values = cohort.visits.select(cohort.feature_inputs[:8])[first].select(pl.all().rank("dense").fill_null(0))
+    last_day = cohort.day[cohort.first_visit[1:] - 1]
+    order = np.lexsort(
+        [*values.to_numpy().T, last_day.round(3), cohort.months_left[first].round(4), cohort.event[first]]
+    )
     parts = -(-cohort.visits.height // (MOST_VISITS // 10))
     order = order[deal_folds(len(order), parts, seed=1) < 10]
     return cohort.take(order), deal_folds(len(order), MEMBERS, strata=cohort.event[first[order]])
@@ -110,7 +114,12 @@ class _Trainer:
         last_days = np.sort(self.cohort.months_left[self.cohort.first_visit[:-1]])[-self.cohort.study.map.min_node :]
         months = months[: max(2, months.searchsorted(last_days[0] + 1e-6))]
         baseline = self.likelihood.baseline(scores, blend.log_baseline, months)
-        return Individual(self.design, members, self.likelihood.frailty, months, baseline, explanation, self.means)
+        some = slice(None, None, 1 + len(terms) // 2000)
+        inputs = Inputs(terms[some] + self.means, self.tree_inputs[some])
+        variance = float(jackknife_variance(np.column_stack([member.score(inputs) for member in members])).mean())
+        return Individual(
+            self.design, members, variance, self.likelihood.frailty, months, baseline, explanation, self.means
+        )
 
     def _ridge(self, strength: float, relative: tuple[int, ...]) -> np.ndarray:
         return strength * self.visits_each * np.array(relative, dtype=float)[self.kinds]
@@ -158,7 +167,8 @@ class _Trainer:
             "num_leaves": LEAVES,
             "min_data_in_leaf": round(max(20, 10 * self.visits_each)),
             "lambda_l2": 5 * self.visits_each,
-            "feature_fraction": 0.3,
+            "feature_fraction": min(1.0, max(0.5, 12 / self.tree_inputs.shape[1])),
+            "feature_fraction_bynode": 0.5,
             "max_bin": 31,
             "feature_pre_filter": False,
             "force_col_wise": True,

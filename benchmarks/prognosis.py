@@ -1,0 +1,92 @@
+"""How the maps and the individual interval behave where the truth is known, and the cascade's speed."""
+
+import argparse
+import timeit
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import survpath
+from survpath.maps.cascade import find_splits
+from survpath.parallel import run_jobs
+from survpath.stats.concordance import concordance
+from tests.maps import reference
+
+
+def cascade_speed(cohorts: Path) -> None:
+    data, study = cohorts / "hcc.csv", cohorts / "hcc-paper.toml"
+    cohort = survpath.read(data, study)
+    jobs = {
+        "The same cascade on lifelines": (lambda: reference.cascade(cohort), 2),
+        "`fit`, the map alone": (lambda: survpath.fit(cohort, individual=False), 15),
+        "`read` from CSV, then `fit`": (lambda: survpath.fit(survpath.read(data, study), individual=False), 15),
+    }
+    seconds = {name: min(timeit.repeat(job, number=1, repeat=repeats)) for name, (job, repeats) in jobs.items()}
+    print("| HCC cohort, the paper's rules | Seconds | Times as fast |\n|---|---|---|")
+    for name, taken in seconds.items():
+        print(f"| {name} | {taken:.3f} | {max(seconds.values()) / taken:.0f} |")
+
+
+def without_signal(job: tuple[int, int]) -> tuple[bool, bool, float]:
+    patients, seed = job
+    train, test = (survpath.simulate(size, seed=2 * seed + i, kind="null") for i, size in enumerate((patients, 1000)))
+    cohort, new = survpath.read(train.visits, train.study), survpath.read(test.visits, test.study)
+    model, rows = survpath.fit(cohort, method="fused"), new.rows_with_time_left(2)
+    c_index = concordance(new.months_left[rows], new.event[rows], model.individual.predict(new, rows).risk).value
+    return bool(find_splits(cohort)), bool(model.map.card.lines), c_index
+
+
+def known_survival(patients: int, bent: bool, rng: np.random.Generator) -> tuple[survpath.Cohort, np.ndarray]:
+    """Five findings that stay as they are, a constant hazard, and a visit every three months for a year."""
+    x = rng.normal(size=(patients, 5))
+    rate = np.exp(0.7 * x[:, 0] + 0.4 * x[:, 1] + bent * 0.8 * (x[:, 2] > 0) * x[:, 3].clip(-1, 1)) / 35
+    death, censoring = rng.exponential(1 / rate), rng.uniform(6, 90, patients)
+    rows = pl.DataFrame(x, schema=list("abcde")).with_columns(
+        id=np.arange(patients), end=np.minimum(death, censoring), dead=death < censoring
+    )
+    visits = rows.join(pl.DataFrame({"month": [0, 3, 6, 9]}), how="cross").filter(pl.col("month") < pl.col("end"))
+    data = {"patient": "id", "time": "month", "end": "end", "event": "dead", "unit": "months"}
+    cohort = survpath.read(visits, {"data": data, "features": dict.fromkeys("abcde", "auto")})
+    return cohort, np.exp(-12 * rate[cohort.patients["patient"].cast(int).to_numpy()[cohort.patient]])
+
+
+def interval(job: tuple[int, bool, int]) -> tuple[float, float, float]:
+    patients, bent, seed = job
+    rng = np.random.default_rng(seed)
+    (cohort, _), (new, truth) = known_survival(patients, bent, rng), known_survival(500, bent, rng)
+    outlook = survpath.fit(cohort).individual.predict(new, np.arange(len(truth)))
+    lower, upper = (limit[:, 0] for limit in outlook.band(12))
+    error = np.abs(outlook.survival(12)[:, 0] - truth).mean()
+    return ((lower <= truth) & (truth <= upper)).mean(), (upper - lower).mean(), error
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cohorts", type=Path, help="the folder with hcc.csv and hcc-paper.toml")
+    parser.add_argument("--quick", action="store_true")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    repeats = 10 if args.quick else 100
+    if args.cohorts:
+        cascade_speed(args.cohorts)
+    print(
+        f"\n| No signal, {repeats} cohorts | Cascade splits | Fused map splits | Individual C (SD) |\n|---|---|---|---|"
+    )
+    for patients in (150, 1000):
+        cascade, fused, c = np.array(
+            run_jobs(without_signal, [(patients, s) for s in range(repeats)], label="No signal")
+        ).T
+        print(f"| {patients:,} patients | {cascade.mean():.0%} | {fused.mean():.0%} | {c.mean():.3f} ({c.std():.3f}) |")
+    print("\n| Individual 12-month survival | Interval covers the truth | Mean width | Mean error |\n|---|---|---|---|")
+    for bent in (False, True):
+        for patients in (200, 2000):
+            jobs = [(patients, bent, seed) for seed in range(max(8, repeats // 3))]
+            covers, width, error = np.mean(run_jobs(interval, jobs, label="Intervals"), axis=0)
+            truth = "with an interaction" if bent else "additive"
+            print(f"| {patients:,} patients, {truth} | {covers:.0%} | {width:.3f} | {error:.3f} |")
+
+
+if __name__ == "__main__":
+    main()

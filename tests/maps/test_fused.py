@@ -1,0 +1,86 @@
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+
+import survpath
+from survpath.maps.card import MOST_LINES
+from survpath.maps.fused import choose_bands
+from survpath.stats.concordance import concordance
+from survpath.stats.curves import kaplan_meier
+from tests.maps.cohorts import followed, study
+
+
+@pytest.fixture(scope="module")
+def model():
+    return survpath.fit(survpath.read(followed(800, 0, missing=0.1), study()), method="fused")
+
+
+def test_each_slice_has_at_most_eight_nodes_in_order_of_prognosis(model):
+    for number in range(1, 5):
+        nodes = [node for node in model.map.nodes if node.slice == number]
+        assert [node.name[-1] for node in nodes] == list("ABCDEFGH")[: len(nodes)]
+        for better, worse in pairwise(nodes):
+            assert (better.prognosis.survival >= worse.prognosis.survival).all()
+            assert (np.diff(worse.prognosis.survival) <= 0).all()
+
+
+def test_paths_rejoin(model):
+    assert np.bincount([edge.target for edge in model.map.edges]).max() > 1
+
+
+def test_a_clinician_adding_up_the_card_reaches_the_same_node(model):
+    history = [{"size": 70, "marker": 1, "grade": "B"}, {"size": 41, "marker": 0, "grade": "A"}]
+    total = 0
+    for line in model.map.card.lines:
+        if isinstance(line.source, str):
+            values = [visit[line.source] for visit in history]
+        else:
+            values = [visit[line.source.feature] in (line.source.levels or [1]) for visit in history]
+        value = {"now": values[-1], "first": values[0], "highest": max(values), "lowest": min(values)}[line.lookback]
+        total += line.points[sum(value > cut for cut in line.cuts)]
+    by_hand = [node for node in model.map.nodes if node.slice == 2 and (node.lowest_points or 0) <= total][-1]
+    answer = model.restage([{"id": "A", "day": 80 * i} | visit for i, visit in enumerate(history)]).row(0, named=True)
+    assert len(model.map.card.lines) <= MOST_LINES
+    assert answer["node"] == by_hand.name
+    assert answer["next"].startswith(f"{total} points today")
+
+
+def test_on_new_patients_it_beats_the_cascade_and_is_calibrated(model):
+    cascade = survpath.fit(survpath.read(followed(800, 0, missing=0.1), study()), individual=False)
+    new = survpath.read(followed(4000, 1), study())
+    fused, plain = (fitted.restage(new, history=True) for fitted in (model, cascade))
+    fused_c, plain_c = (
+        concordance(new.months_left, new.event, a["risk"].to_numpy(), strata=new.slice) for a in (fused, plain)
+    )
+    assert fused_c.value > plain_c.value + 0.01
+    predicted = fused["survival_12m"].to_numpy()
+    for rows in np.array_split(predicted.argsort(), 3):
+        observed = kaplan_meier(new.months_left[rows], new.event[rows]).at(12)
+        assert predicted[rows].mean() == pytest.approx(observed, abs=0.05)
+
+
+def test_with_no_signal_each_slice_is_one_node():
+    def nodes(seed):
+        null = survpath.simulate(200, seed=seed, kind="null")
+        return len(survpath.fit(survpath.read(null.visits, null.study), method="fused").map.nodes)
+
+    assert sum(nodes(seed) == 1 + 9 for seed in range(10)) >= 9
+
+
+@pytest.mark.parametrize("method", ["cascade", "fused"])
+def test_competing_events_lower_the_cumulative_incidence(method):
+    transplanted = pl.col("id").str.contains("[0-2]$") & (pl.col("dead") == 1)
+    visits = followed(600, 2).with_columns(dead=pl.when(transplanted).then(2).otherwise("dead"))
+    settings = study()
+    settings["data"] |= {"event_values": [1], "competing_values": [2]}
+    answers = survpath.fit(survpath.read(visits, settings), method=method, individual=False).restage(visits)
+    assert (answers["incidence_12m"] <= 1 - answers["survival_12m"] + 1e-4).all()
+    ratio = answers["competing_incidence_12m"].mean() / answers["incidence_12m"].mean()
+    assert ratio == pytest.approx(3 / 7, abs=0.12)
+
+
+def test_bands_follow_clusters_and_are_never_too_small():
+    totals = np.array([0] * 10 + [1] * 2 + [20] * 10 + [40] * 10)
+    assert choose_bands(totals, np.ones(len(totals)), 6, lambda points: np.exp(-np.exp(points / 10 - 2))) == [20, 40]

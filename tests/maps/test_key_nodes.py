@@ -1,0 +1,39 @@
+import polars as pl
+
+from survpath.cohort.reading import read
+from survpath.cohort.simulate import simulate
+from survpath.maps.growing import grow
+
+
+def chance_node(visits, study):
+    grown = grow(read(visits, study))
+    [key] = [key for key in grown.key_nodes if key.kind == "chance"]
+    return grown.nodes[key.node], key
+
+
+def test_the_transfer_table_equals_a_direct_count():
+    planted = simulate(3000, seed=2, kind="planted")
+    # Some survivors miss the second slice, so that "not seen" and "died" both occur.
+    visits = planted.visits.with_columns(path=planted.paths).filter(
+        ~(pl.col("patient").str.ends_with("0") & (pl.col("path").str.len_chars() == 2))
+    )
+    node, key = chance_node(visits.drop("path"), planted.study)
+    first, second = (visits.filter(pl.col("path").str.contains(pattern)) for pattern in ("^y$", "^y.$"))
+    dead_by_then = (pl.col("died") == 1) & ((pl.col("last_contact") - pl.col("date")).dt.total_days() <= 91)
+    fate = pl.coalesce("path_right", pl.when(dead_by_then).then(pl.lit("died")).otherwise(pl.lit("not seen")))
+    counts = first.join(second, on="patient", how="left").group_by("resection", fate.alias("fate")).len()
+    counted = {(treated, fate): count for treated, fate, count in counts.rows()}
+    assert node.path == "y"
+    for treated, found in ((1, key.treated), (0, key.untreated)):
+        expected = [counted[treated, fate] for fate in ("yn", "yy", "died", "not seen")]
+        assert [found.up, found.down, found.died, found.not_seen] == expected
+
+
+def test_where_no_node_qualifies_the_nearest_says_what_it_lacked():
+    planted = simulate(3000, seed=2, kind="planted")
+    node, key = chance_node(
+        planted.visits, planted.study | {"key_nodes": {"treatment": "resection", "chance_share": 0.99}}
+    )
+    assert node.path == "y"
+    assert key.lacks == ["over 99% of treated patients reaching the better side"]
+    assert "association" in key.evidence

@@ -1,0 +1,78 @@
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from lifelines import LogLogisticAFTFitter
+
+import survpath
+from survpath.learners.odds import OddsLikelihood
+from survpath.learners.small_trees import SmallTrees
+from survpath.learners.trees import Trees
+from survpath.stats.concordance import concordance
+from tests.maps.cohorts import followed, one_visit_each, study
+
+
+def test_proportional_odds_with_one_piece_is_lifelines_log_logistic_model():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 2))
+    time, event = np.exp(rng.logistic(size=30) / 2 - x[:, 0]), rng.random(30) < 0.7
+    likelihood = OddsLikelihood(time, event, np.full(30, 1e6))  # heavy weights drown the prior on the slope
+    beta, _ = likelihood.maximise(likelihood.design(x), np.zeros(2))
+    oracle = LogLogisticAFTFitter().fit(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "t": time, "e": event}), "t", "e")
+    shape = np.exp(oracle.params_["beta_"].iloc[0])
+    assert beta[[0, 2, 3]] == pytest.approx([shape, *(-shape * oracle.params_["alpha_"][["a", "b"]])], abs=5e-3)
+
+
+def test_small_trees_predict_as_lightgbm_does():
+    x = np.random.default_rng(0).normal(size=(600, 5))
+    booster = lightgbm.train(
+        {"num_leaves": 8, "verbose": -1, "min_data_in_leaf": 70}, lightgbm.Dataset(x, x.prod(1)), 40
+    )
+    assert SmallTrees.from_trees(Trees.from_lightgbm(booster)).predict(x) == pytest.approx(booster.predict(x), abs=1e-5)
+
+
+@pytest.mark.parametrize(("shape", "error"), [(lambda a, b: a - b / 2, 0.02), (lambda a, b: 1.5 * (a * b > 0), 0.08)])
+def test_recovers_known_survival_and_takes_up_trees_for_an_interaction(shape, error):
+    rng = np.random.default_rng(1)
+    a, b = rng.normal(size=(2, 3000))
+    rate = np.exp(shape(a, b)) / 30
+    death, censoring = rng.exponential(1 / rate), rng.uniform(6, 90, 3000)
+    cohort = one_visit_each(np.minimum(death, censoring), death < censoring, a=a, b=b)
+    outlook = survpath.fit(cohort).individual.predict(cohort, np.arange(3000))
+    order = cohort.patients["patient"].cast(int).to_numpy()
+    truth = np.exp(-12 * rate[order])
+    lower, upper = outlook.band(12)
+    assert np.abs(outlook.survival(12)[:, 0] - truth).mean() < error
+    assert ((lower[:, 0] < truth) & (truth < upper[:, 0])).mean() > 0.7
+    assert np.diagonal(outlook.survival(np.nan_to_num(outlook.median()[:50]))).min() == pytest.approx(0.5, abs=0.01)
+
+
+def test_with_no_signal_it_claims_none():
+    train, test = (survpath.simulate(size, seed=size, kind="null") for size in (500, 3000))
+    cohort = survpath.read(test.visits, test.study)
+    rows = cohort.rows_with_time_left(2)
+    outlook = survpath.fit(survpath.read(train.visits, train.study)).individual.predict(cohort, rows)
+    assert concordance(cohort.months_left[rows], cohort.event[rows], outlook.risk).value == pytest.approx(0.5, abs=0.03)
+    assert outlook.survival(12).std() < 0.05
+
+
+def test_history_and_earlier_treatment_count_but_todays_treatment_does_not():
+    visits = followed(900, 0).with_columns(drug=(pl.col("end") > 700) & (pl.col("day") == 0))
+    model = survpath.fit(survpath.read(visits, study(treatments={"drug": "drug = 1"})))
+
+    def risks(first, second):
+        usual = {"id": "A", "size": 50, "marker": 0, "grade": "A", "drug": 0}
+        history = [usual | {"day": 0} | first, usual | {"day": 80} | second]
+        return model.restage(history, history=True)["individual_risk"].to_list()
+
+    plain, treated_first = risks({}, {}), risks({"drug": 1}, {})
+    assert risks({}, {"drug": 1}) == plain
+    assert treated_first[0] == plain[0] and treated_first[1] < plain[1]
+    assert risks({"size": 90}, {})[1] > plain[1]
+
+
+def test_the_drivers_name_the_finding_that_matters():
+    model = survpath.fit(survpath.read(followed(700, 0), study()))
+    answers = model.restage([{"id": size, "day": 0, "size": size, "marker": 0, "grade": "A"} for size in (20, 85)])
+    assert [drivers.split(",")[0] for drivers in answers["drivers"]] == ["size (better)", "size (worse)"]
