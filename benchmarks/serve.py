@@ -83,7 +83,10 @@ def main():
         command = [sys.executable, "-m", "survpath", "serve", f"{folder}/model.json", "--port", "0"]
         server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         try:
-            port = int(re.search(r":(\d+)/", server.stderr.readline())[1])
+            greeting = server.stderr.readline()
+            if not (address := re.search(r"http://.*:(\d+)/", greeting)):
+                sys.exit(f"The server did not start: {greeting}{server.stderr.read()}")
+            port = int(address[1])
             both, seconds = ["/page/restage", "/api/restage"], 10 if args.quick else 60
             use(port, cases, both, 1)
             print(f"`Model.restage` alone takes {1000 * library:.0f} ms for one of these simulated patients.\n")

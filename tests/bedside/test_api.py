@@ -13,7 +13,9 @@ from survpath.bedside.server import required_token
 from survpath.cohort.simulate import simulate
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.files.tables import table_bytes
+from survpath.networks.compliance import follow_guideline
 from survpath.networks.files import load_network
+from survpath.networks.pathway_model import fit_pathways
 from survpath.prognosis.model import Model, fit
 from survpath.workflows.reading import read
 
@@ -144,10 +146,11 @@ def test_a_what_if_is_an_intervention_or_a_counterfactual_by_what_is_entered(cli
     assert impossible.status_code == 422
 
 
-def test_a_guideline_model_gives_its_advice_and_declines_what_nobody_had(cli, tmp_path):
-    visits, study = simulate(1500).write(tmp_path)
-    cli("guideline", visits, "--study", study, "--guideline", "bclc", "--save", tmp_path / "guideline.json")
-    model = load_network(tmp_path / "guideline.json")
+def test_a_guideline_model_gives_its_advice_and_declines_what_nobody_had():
+    simulation = simulate(1500)
+    study = simulation.study | {"network": {"bins": 4, "score": "bic", "penalty": 10}}
+    study["features"] = {"metastasis": "auto", "diameter_mm": "auto"}
+    model = fit_pathways(follow_guideline(simulation.visits, study, "bclc"), [12, 24]).model
     with connect(model) as client:
 
         def ask(cells):
