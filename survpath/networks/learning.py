@@ -52,7 +52,7 @@ def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed
         raise NotEstimableError(
             f"{len(followed.rows)} patients have a visit in slice {settings.slice}; a network needs {MIN_PATIENTS}."
         )
-    horizons = checked_horizons(horizons or settings.horizons, followed)
+    horizons = checked_horizons(settings.horizons if horizons is None else horizons, followed)
     if len(sources) + len(horizons) * (len(settings.outcomes) + 1) > MAX_NODES:
         raise StudyError(f"The network would have more than {MAX_NODES} nodes. Use fewer horizons or outcomes.")
 

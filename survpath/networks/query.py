@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.networks import agrum, batch
-from survpath.networks.network import Given, Network, Node, describe, in_order, show, spread
+from survpath.networks.network import ALIVE, Given, Network, Node, describe, in_order, show, spread
 
 _TWIN = " (had it been so)"
 
@@ -69,7 +69,7 @@ def counterfactual(network: Network, target: str, given: Given, do: Given) -> An
     # Imposing what happened anyway changes nothing, unless something before it has been changed.
     changed = {name for name, state in imposed.items() if facts.get(name) != state}
     imposed = {name: state for name, state in imposed.items() if name in changed | network.descendants(changed)}
-    network = network.only([node.name, *facts, *imposed])
+    network = _with_one_time_of_death(network.only([node.name, *facts, *imposed]))
     affected = (network.descendants(imposed) - imposed.keys()) & network.ancestors([node.name])
     if node.name not in affected:
         estimate = lower = upper = agrum.posterior(network, node.name, facts)[0]
@@ -97,6 +97,28 @@ def intervene(network: Network, imposed: Mapping[str, int]) -> Network:
             table = network.table(node)[tuple(imposed.get(parent, slice(None)) for parent in node.parents)]
             changed.append(replace(node, table=table, parents=[name for name in node.parents if name not in imposed]))
     return network.replacing(changed)
+
+
+def _with_one_time_of_death(network: Network) -> Network:
+    """The same distribution, with the survival nodes read off one period of death, so that they share its noise.
+
+    That is not possible if another outcome comes between them.
+    """
+    chain = [node for node in network.nodes if node.role == "survival"]
+    if len(chain) < 2 or any(node.role == "outcome" for node in network.nodes):
+        return network
+    parents = list(dict.fromkeys(name for node in chain for name in node.parents if network[name].role != "survival"))
+    death = Node("period of death", [str(period) for period in range(len(chain) + 1)], parents)
+    still_alive = intervene(network, {node.name: ALIVE for node in chain})
+    alive = np.ones(network.shape(death))
+    for period, node in enumerate(still_alive[node.name] for node in chain):
+        alive[..., period + 1] = alive[..., period] * spread(still_alive.table(node)[..., ALIVE], node.parents, parents)
+    death = replace(death, table=-np.diff(alive, append=0))
+    read_off = [
+        replace(node, parents=[death.name], table=np.eye(2)[(np.arange(len(chain) + 1) <= period).astype(int)])
+        for period, node in enumerate(chain)
+    ]
+    return Network([*(node for node in network.nodes if node.role != "survival"), death, *read_off])
 
 
 def _twin(network: Network, imposed: Mapping[str, int], affected: set[str]) -> Network:

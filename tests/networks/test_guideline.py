@@ -120,6 +120,17 @@ def test_what_ifs_recover_the_outcome_under_the_other_treatment(clinic):
     assert set(rows["scenario"]) == {"by the guideline"}
 
 
+def test_the_saved_network_gives_the_same_counterfactual(clinic):
+    frame, _, pathways = clinic
+    patient = frame.filter(pl.col("months").is_between(6, 12), therapy="drug", died=True, frail=False).row(
+        0, named=True
+    )
+    facts = {"stage": patient["stage"], "frail": 0, "treatment": "drug", "survival_6m": "alive", "survival_12m": "dead"}
+    for row in what_if(pathways, patient["id"]).filter(treatment="surgery").iter_rows(named=True):
+        answer = pathways.model.counterfactual(f"survival_{row['months']:g}m", facts, {"treatment": "surgery"})
+        assert answer.table.row(0)[1:] == approx((row["survival"], row["lower_bound"], row["upper_bound"]), abs=1e-5)
+
+
 def test_the_gain_from_compliance_is_adjusted_for_severity(clinic):
     frame, _, pathways = clinic
     departed = frame.filter(stage="early", therapy="drug")
