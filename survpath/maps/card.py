@@ -17,6 +17,7 @@ MOST_LINES, MOST_LINES_A_FINDING, MOST_STEPS, MOST_STEPS_A_LINE = 12, 2, 36, 7
 POINTS_PER_SPREAD = 10  # one point is a tenth of the score's standard deviation
 _QUANTILES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 _MOST_CANDIDATES = 64
+_SAME_ORDER = 0.98  # rank correlation, above which a history adds nothing: "age, lowest so far"
 _RIDGE = 5.0
 _LOOKBACKS: dict[Lookback, tuple[str, str]] = {  # the wording for a number, and for a yes/no rule
     "now": ("", ""),
@@ -149,8 +150,9 @@ def candidate_lines(cohort: Cohort, rows: np.ndarray) -> Iterator[Candidate]:
         seen: list[np.ndarray] = []
         for lookback in _LOOKBACKS:
             values = reader.values(source, lookback)[rows]
-            if not any(np.array_equal(values, earlier, equal_nan=True) for earlier in seen):
-                seen.append(values)
+            ranks = centred_ranks(values[:: 1 + len(values) // 5000])
+            if not any(ranks @ earlier > _SAME_ORDER for earlier in seen):
+                seen.append(ranks)
                 yield Candidate(source, lookback, values)
 
 
