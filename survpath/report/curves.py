@@ -110,7 +110,7 @@ def incidence_panel(lines: Mapping[str, tuple[np.ndarray, np.ndarray]], colours:
 
 def panel_grid(panels: Sequence[Any], columns: int = 2) -> Any:
     """Panels side by side, as one figure."""
-    return alt.concat(*panels, columns=columns, spacing=24).resolve_scale(color="independent")
+    return alt.concat(*panels, columns=columns, spacing=32).resolve_scale(color="independent")
 
 
 def _months(title: str, until: float, ticks: list[float]) -> alt.X:

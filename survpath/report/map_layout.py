@@ -196,7 +196,7 @@ def _heights(nodes: list[Node], drawn: list[int], height: float) -> tuple[float,
     for i in sorted(set(drawn) - set(medians)):
         unreached[nodes[i].slice].append(i)
     rows = max(map(len, unreached.values()), default=0)
-    band = min(max(rows, 2) * _ROW + 8, height * 0.45) if rows else 0
+    band = min(max(rows, 2) * _ROW + 8, height * 0.28) if rows else 0
     low, high = (math.sqrt(end(medians.values(), default=12)) for end in (min, max))
     low, high = max(min(low - 0.5, 0.4 * high), 0), high or 1  # a tight scale would make noise look like a trend
 

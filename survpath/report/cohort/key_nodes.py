@@ -12,6 +12,7 @@ from survpath.workflows.cohort_report import CohortAnalysis, MapResults
 from survpath.workflows.nodes import reading_order
 
 _MOST_NAMED = 6
+_EFFECT_FIELDS = ("gain_months", "lower", "upper", "horizon_months")
 _OUTCOMES = {"up": "Went up", "down": "Did not go up", "died": "Died", "not_seen": "Not seen"}
 
 
@@ -85,10 +86,14 @@ def _add_transfers(section: Section, method: str, results: MapResults, treatment
         if not (key.treated and key.untreated):
             continue
         name, test = results.map.nodes[key.node].name, results.transfer_tests[key.node]
+        effect = results.effects[key.node]
+        adjusted = {f"adjusted_{field}": getattr(effect, field) for field in _EFFECT_FIELDS}
         for treated, side in ((True, key.treated), (False, key.untreated)):
             counts = msgspec.structs.asdict(side)
             total = sum(counts.values())
-            data.append({"node": name, "qualifies": not key.lacks, "treated": treated, **counts, **test._asdict()})
+            data.append(
+                {"node": name, "qualifies": not key.lacks, "treated": treated, **counts, **test._asdict(), **adjusted}
+            )
             rows.append(
                 {
                     "Node": _title(name, key) if treated else "",
@@ -107,7 +112,7 @@ def _add_transfers(section: Section, method: str, results: MapResults, treatment
             "Where patients were at the next slice, by whether they had been treated before its visit.",
             note="The p-value is Fisher's exact test of up, not up, and died or not seen. "
             "It does not allow for the node having been picked out.",
-            data=pl.DataFrame(data),
+            data=pl.DataFrame(data, infer_schema_length=None),
         )
 
 

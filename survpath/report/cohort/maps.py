@@ -188,4 +188,5 @@ def _add_card(section: Section, survival_map: SurvivalMap, card: Card, months: f
     bands = pl.DataFrame(list(cells.values()), infer_schema_length=None).fill_null("")
     caption = "From points to a node. Under the points: the share alive after 12 months, and the median in months."
     note = "A slice that is not listed had too few patients, and uses the row before it."
-    section.table("card-bands", bands, caption, note=note if len(own) < len(survival_map.nodes) - 1 else "")
+    data = node_table(survival_map)[1:].select("node", "slice", "condition", "survival_12m", "median_months")
+    section.table("card-bands", bands, caption, note=note if len(own) < data.height else "", data=data)
