@@ -17,13 +17,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from survpath.cohort.reading import read
 from survpath.networks import agrum
 from survpath.networks.findings import start_rows
 from survpath.networks.learning import fit_network
 from survpath.networks.prediction import read_evidence, survival
 from survpath.stats.accuracy import auc
-from survpath.workflows.network_validation import read_for_validation, validate_network
+from survpath.workflows.network_validation import validate_network
+from survpath.workflows.reading import read
 
 HORIZONS = [12, 24, 36]
 BREAST_INPUTS = ["age", "meno", "size_class", "nodes", "pgr", "er", "hormon"]
@@ -153,7 +153,7 @@ def main() -> None:
 
     result = validate_network(read(rotterdam, BREAST), HORIZONS, tests={"GBSG": gbsg}, folds=folds)
     print_scores(f"AUC: Rotterdam by {folds}-fold cross-validation, and GBSG", result.scores)
-    renal = read_for_validation(arguments.cohorts / "checkmate_braun.csv", RENAL)
+    renal = read(arguments.cohorts / "checkmate_braun.csv", RENAL)
     result = validate_network(renal, HORIZONS, folds=folds, repeats=repeats)
     print_scores(f"AUC: CheckMate 025 by {repeats} x {folds}-fold cross-validation", result.scores)
 

@@ -201,9 +201,10 @@ def show(path: Path, output: Path | None) -> None:
 def validate(data: Path, study: Path, output: Path | None, **settings: Any) -> None:
     """Held-out and external AUC, beside rivals and scores."""
     from survpath.files.tables import write_table
-    from survpath.workflows.network_validation import read_for_validation, validate_network
+    from survpath.workflows.network_validation import validate_network
+    from survpath.workflows.reading import read
 
-    result = validate_network(read_for_validation(data, study), **settings)
+    result = validate_network(read(data, study), **settings)
     write_table(result.scores, output)
     for note in result.notes:
         click.echo(note, err=True)
@@ -216,9 +217,10 @@ def validate(data: Path, study: Path, output: Path | None, **settings: Any) -> N
 def report(data: Path, study: Path, export: str | None, output: Path, **settings: Any) -> None:
     """Learn, validate and draw a risk network, as one page."""
     from survpath.report.network_report import network_report
-    from survpath.workflows.network_validation import read_for_validation, validate_network
+    from survpath.workflows.network_validation import validate_network
+    from survpath.workflows.reading import read
 
-    page = network_report(validate_network(read_for_validation(data, study), **settings))
+    page = network_report(validate_network(read(data, study), **settings))
     page.save(output, export=export)
     click.echo(f"{page}\nSaved {output}.", err=True)
 

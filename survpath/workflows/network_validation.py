@@ -11,8 +11,6 @@ import polars as pl
 
 from survpath import staging
 from survpath.cohort.cohort import Cohort
-from survpath.cohort.reading import read
-from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.networks import rivals
 from survpath.networks.batch import Codes, posterior
@@ -79,12 +77,6 @@ class _Target:
         counts = {"patients": int(among.sum()), "events": int(self.happened[among].sum())}
         figures = dict(zip(("auc", "lower", "upper"), (estimate.value, *estimate.share_interval), strict=True))
         return {"target": self.name, "months": self.months} | counts | figures
-
-
-def read_for_validation(data: Any, study: StudyLike) -> Cohort:
-    """The cohort, with the inputs of the study's staging systems."""
-    study = load_study(study)
-    return read(data, study, extra=staging.inputs(study))
 
 
 def validate_network(

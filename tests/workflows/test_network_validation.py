@@ -4,10 +4,10 @@ import pytest
 from pytest import approx
 
 from benchmarks.networks import BREAST, HORIZONS, breast_cohorts, external_auc, hidden
-from survpath.cohort.reading import read
 from survpath.networks.learning import fit_network
 from survpath.report.network_report import network_report
-from survpath.workflows.network_validation import read_for_validation, validate_network
+from survpath.workflows.network_validation import validate_network
+from survpath.workflows.reading import read
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 STUDY = {
@@ -36,7 +36,7 @@ def patients(count, seed, shift=0.0, effect=1.0):
 @pytest.fixture(scope="module")
 def result():
     elsewhere = patients(500, 1, shift=0.7).drop("noise")
-    cohort = read_for_validation(patients(400, 0), STUDY)
+    cohort = read(patients(400, 0), STUDY)
     return validate_network(cohort, [12], tests={"<b>elsewhere": elsewhere}, folds=2), elsewhere
 
 
