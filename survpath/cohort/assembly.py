@@ -128,7 +128,7 @@ def _extended(visits: pl.DataFrame | None, batch: pl.DataFrame) -> pl.DataFrame:
     if visits is None:
         return batch
     texts = {name: dtype for name, dtype in visits.schema.items() if dtype == pl.String}  # blank in the other, if not
-    schema = {**visits.schema, **batch.schema, **texts}
+    schema = pl.Schema({**visits.schema, **batch.schema, **texts})
 
     def filled(frame: pl.DataFrame) -> pl.DataFrame:
         absent = [name for name in schema if name not in frame]  # nothing was carried, or no result was a range

@@ -1,6 +1,7 @@
 """DuckDB, shut off from files, extensions and the network."""
 
 import threading
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -34,14 +35,14 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config=SEALED)
 
 
-def query(sql: str, parameters: dict[str, object], **tables: pl.DataFrame) -> pl.DataFrame:
+def query(sql: str, parameters: Mapping[str, object], **tables: pl.DataFrame) -> pl.DataFrame:
     """Run one of survpath's own queries. Each call has its own cursor, so threads do not meet."""
     with _lock:
         cursor = _database().cursor()
     with cursor:
         for name, frame in tables.items():
             cursor.register(name, _Stream(frame))
-        return pl.DataFrame(cursor.sql(sql, params=parameters))
+        return pl.DataFrame(cursor.sql(sql, params=dict(parameters)))
 
 
 @cache

@@ -79,12 +79,12 @@ class Findings:
     def listing(self) -> pl.DataFrame:
         return pl.concat([pl.DataFrame(schema=LISTING), *self.found])
 
-    def warn(self) -> None:
+    def warn(self, advice: str = "") -> None:
         """One warning for each kind of doubt. Warnings end up in logs, so they name no patient."""
-        if self.found:
-            for _, check, rows, patients in tally(self.listing()).iter_rows():
-                message = f"{self.files[0]}: {check} ({counted(rows, 'row')} of {counted(patients, 'patient')})."
-                warnings.warn(f"{message} `survpath check` lists them.", SurvpathWarning, stacklevel=4)
+        for (check, file), rows in self.listing().group_by("check", "file", maintain_order=True) if self.found else ():
+            extent = f"{counted(rows['row'].n_unique(), 'row')} of {counted(rows['patient'].n_unique(), 'patient')}"
+            message = f"{file}: {check} ({extent}, first row {rows['row'].sort()[0]}).{advice}"
+            warnings.warn(message, SurvpathWarning, stacklevel=4)
 
 
 def tally(listing: pl.DataFrame) -> pl.DataFrame:

@@ -39,9 +39,9 @@ def refuse_free_text(rows: Rows, names: Names, kinds: Mapping[str, str], finding
         column = names.spell(name)
         if rules == "auto" and kinds.get(column, "number") != "number" and column in rows.frame:
             filled = rows.frame.drop_nulls(column)
-            cells = filled[column].str.to_lowercase()
+            cells = filled[column].str.to_lowercase().alias("text")
             if too_many_levels(levels := cells.n_unique(), rows.patients):
-                rarest = filled.filter(cells == cells.value_counts().sort("count", column).item(0, 0)).head(1)
+                rarest = filled.filter(cells == cells.value_counts().sort("count", "text").item(0, 0)).head(1)
                 detail = (
                     f"'{rarest[column].item()[:60]}' is one of {counted(levels, 'different text')}, too many for a "
                     "feature. If these are numbers, correct them or state their unit under [units]; if not, "

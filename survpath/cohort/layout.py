@@ -25,6 +25,7 @@ class Part:
     roles: dict[str, str] = field(default_factory=dict)  # "patient", "time", "zero", "event", ...: the column's name
     values: list[str] = field(default_factory=list)
     holds_visits: bool = False
+    stands_alone: bool = False  # in place of all the study's tables
 
     @property
     def timed(self) -> bool:
@@ -72,15 +73,17 @@ def absent(parts: list[Part], name: str, purpose: str, remedy: str = "") -> Data
     header = parts[0].names.header(name)
     known = [name for part in parts for name in part.known_names() if name.strip()]
     files = " and ".join(dict.fromkeys(part.table.name for part in parts))
+    if parts[0].stands_alone:
+        remedy += " If another table holds it, give the study file with --study."
     return DataError(f"{files}: there is no column '{header}' ({purpose}). {suggest(header, known)}{remedy}")
 
 
 def lay_out(tables: dict[str, Table], names: Names, *, outcomes: bool) -> list[Part]:
     """Find each table's ID and time, and the one table that holds the outcome."""
     data, sources = names.study.data, sources_of(names.study)
-    if len(tables) == 1 < len(sources):
+    if alone := len(tables) == 1 < len(sources):
         sources[MAIN] = _standing_alone(Part(tables[MAIN], data, names), list(sources.values()))
-    parts = [Part(table, sources[key], names) for key, table in tables.items()]
+    parts = [Part(table, sources[key], names, stands_alone=alone) for key, table in tables.items()]
     for part in parts:
         for key in ("patient", "time"):
             name = getattr(part.source, key)

@@ -31,7 +31,8 @@ def with_outcomes(rows: Rows, data: Data, findings: Findings) -> Rows:
             _competing=pl.Series(final_status[patient] == COMPETING),
         )
     )
-    rows = rows.leave_out(np.isnan(final_status) | np.isnan(final_end), "no outcome", findings)
+    rows = _without_unknown(rows, final_status, final_end, findings)
+    rows = rows.within_a_lifetime(rows["_months_left"] * DAYS_PER_UNIT["months"], "the end of follow-up", findings)
     if data.negative_time != "zero":
         rows = rows.leave_out(negative, "negative follow-up", findings)
     if (late := rows["_months_left"] < 0).any():
@@ -43,6 +44,22 @@ def with_outcomes(rows: Rows, data: Data, findings: Findings) -> Rows:
             ~rows.any(rows["_visit"] & ~late) & rows.any(late), "no visit before the outcome", findings
         )
     return rows.where(rows["_months_left"] >= 0)
+
+
+def _without_unknown(rows: Rows, status: np.ndarray, end: np.ndarray, findings: Findings) -> Rows:
+    """A few patients may lack an outcome. If many do, blanks probably stand for the living, and must not be dropped."""
+    present = rows.any(rows["_visit"])
+    unknown = present & (np.isnan(status) | np.isnan(end))
+    count = int(unknown.sum())
+    if count >= 5 and (count > present.sum() / 5 or not (status[present & ~unknown] == CENSORED).any()):
+        detail = (
+            f"the outcome is blank or incomplete for {count:,} of {present.sum():,} patients, and leaving them out "
+            "could bias every figure. Give the living a status and a time of last contact (see data.death), or leave "
+            "these patients out with data.include"
+        )
+        first = unknown[rows["_patient"]] & (np.diff(rows["_patient"], prepend=-1) != 0)
+        findings.add(REFUSED, "Too many patients without an outcome", rows.places(first), detail)
+    return rows.leave_out(unknown, "no outcome", findings)
 
 
 def _stated(rows: Rows, data: Data, findings: Findings) -> tuple[np.ndarray, np.ndarray]:

@@ -148,7 +148,7 @@ class Parser:
         if dtype == pl.Float32:  # by its shortest spelling, so that 0.1 does not exceed 0.1
             return cells.cast(pl.String).cast(pl.Float64).fill_nan(None)
         if dtype.is_float():
-            return cells.fill_nan(None) if np.isnan(cells.sum()) else cells
+            return cells.fill_nan(None) if np.isnan(float(cells.sum())) else cells
         if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
             header = self.part.names.header(cells.name)
             raise DataError(f"{self.part.table.name}: column '{header}' holds {dtype}, not numbers, dates or text.")

@@ -34,14 +34,14 @@ def read(
 
     `data` is a file name or a Polars or pandas frame; for a study with `[tables]` it may be a dict of them by name,
     with the main one under "data". `extra` names more columns to keep, where the data have them. `newest_only` keeps
-    only each slice's newest visit and not the ages of carried values, which is all that a map needs. With a model's `columns`, cells are parsed as that
-    model's were, and a column that the data lack was never measured.
+    what a map needs: each slice's newest visit, without the ages of carried values. With a model's `columns`, cells
+    are parsed as that model's were, and a column that the data lack was never measured.
     """
     assembly = plan(data, load_study(study), extra, columns)
     assembly.newest_only = newest_only
     cohort = assembly.cohort()
     require_outcomes(cohort, assembly.findings.files[0])
-    assembly.findings.warn()
+    assembly.findings.warn(" `survpath check` lists them.")
     return cohort
 
 
@@ -77,8 +77,6 @@ def read_visits(
         required = () if parts[0].table.format == "records" else used
     if lacking := [name for name in lacking if name in names.inputs(map(names.spell, required))]:
         remedy = " If it was never recorded, add it with blank cells."
-        if len(parts) <= len(study.tables):
-            remedy += " If another table holds it, give the study file with --study."
         raise absent(parts, lacking[0], "the model reads it", remedy)
     findings = Findings([part.table for part in parts])
     cohort = Assembly(parts, names, wanted, findings, columns, outcomes=False, as_of=as_of, inspect=inspect).cohort()

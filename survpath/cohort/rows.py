@@ -61,6 +61,13 @@ class Rows:
             return pl.Series(days).cast(pl.Int32, strict=False).cast(pl.Date)
         return pl.Series(days if self.unit == 1 else np.round(days / self.unit, 12), nan_to_null=True)
 
+    def within_a_lifetime(self, days: np.ndarray, what: str, findings: Findings) -> "Rows":
+        """Refuse placeholders such as 9999-12-31, and numbers that cannot be in the study's unit."""
+        beyond = abs(days) > 365.25 * (120 if self.dated else 10_000)
+        detail = f"{what} is more than a lifetime from the patient's other times. Correct it, or check data.unit"
+        findings.add(REFUSED, "Impossible times", self.places(beyond), detail)
+        return self.where(~beyond)
+
     def leave_out(self, patients: np.ndarray, why: str, findings: Findings, severity: str = DOUBTFUL) -> "Rows":
         """Drop these patients, counting them and listing each one's first row."""
         if not patients.any() or not (gone := patients[self["_patient"]]).any():
@@ -162,6 +169,7 @@ def _from_zero(rows: Rows, data: Data, findings: Findings) -> Rows:
         findings.add(DOUBTFUL, check, late)
     why = "no visit" if data.zero is None else "no time zero"
     rows = rows.having(frame).leave_out(np.isnan(zero), why, findings)
+    rows = rows.within_a_lifetime(rows["_day"], "this row's time", findings)
     step, later = np.diff(rows["_patient"]), np.diff(rows["_day"]) >= 0
     if ((step > 0) | ((step == 0) & later)).all():
         return rows

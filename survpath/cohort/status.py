@@ -5,21 +5,12 @@ import difflib
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import YES_NO, as_text, fold, translate
+from survpath.cohort.cells.words import as_text, code, fold, translate
 from survpath.cohort.findings import DOUBTFUL, NOTED
 from survpath.cohort.parsing import Parser
 
 CENSORED, EVENT, COMPETING = 0.0, 1.0, 2.0
 _UNKNOWN = "Unknown status codes"
-
-
-def code(value: object) -> str:
-    """The form in which codes are compared: 1, 1.0, 'Yes' and true are all one."""
-    text = fold(str(value))
-    try:
-        return f"{YES_NO[text] if text in YES_NO else float(text.replace(',', '.')):.15g}"
-    except ValueError:
-        return text
 
 
 def parse_status(parser: Parser) -> np.ndarray:

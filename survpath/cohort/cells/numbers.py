@@ -96,8 +96,8 @@ class NumberCells:
         if not self.words:  # age groups such as '<65', or a column of sex that holds only women
             labels = len(ranges) == len(self.odd) > 0 or {fold(text) for text in self.odd} in ({"f"}, {"t"})
             return labels and self.plain.count() == 0
-        words = self.cells.is_in(self.words).sum()
-        numbers = self.plain.count() + self.cells.is_in(list({*self.odd} - {*self.words, *ranges})).sum()
+        words = int(self.cells.is_in(self.words).sum())
+        numbers = self.plain.count() + int(self.cells.is_in(list({*self.odd} - {*self.words, *ranges})).sum())
         varied = self.plain.drop_nulls().n_unique() + len(self.odd) - len(self.words) > 10
         return words >= numbers or (not varied and words > max(1, 0.05 * numbers))
 

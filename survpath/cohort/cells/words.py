@@ -35,6 +35,15 @@ def name_key(name: str) -> str:
     return re.sub(r"[ ._]+", "_", fold(name))
 
 
+def code(value: object) -> str:
+    """The form in which status codes are compared: 1, 1.0, 'Yes' and true are all one."""
+    text = fold(str(value))
+    try:
+        return f"{YES_NO[text] if text in YES_NO else float(text.replace(',', '.')):.15g}"
+    except ValueError:
+        return text
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells of any type as they would be typed: 7.0 is '7'."""
     if cells.dtype.is_float() or cells.dtype.is_decimal():

@@ -105,5 +105,8 @@ def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> None:
             findings.add(DOUBTFUL, f"The feature '{name}' may give the outcome away", nowhere, why, header)
         elif cells.drop_nulls().n_unique() < 2:
             findings.add(NOTED, f"The feature '{name}' never varies", nowhere, column=header)
+    for sql in names.rules:
+        if cohort.visits[f"_rule:{sql}"].drop_nulls().n_unique() < 2:
+            findings.add(DOUBTFUL, f"The rule `{sql}` has the same answer at every visit", nowhere)
     for name in cohort.study.treatments.keys() - set(cohort.treatments["treatment"].unique()):
         findings.add(DOUBTFUL, f"No patient had the treatment '{name}'", nowhere)

@@ -81,6 +81,8 @@ def _is_null(value: Value) -> Truth:
     if isinstance(value, Truth):
         return verdict((value.low == NULL) & (value.high == NULL), (value.low <= NULL) & (value.high >= NULL), False)
     missing = value.is_null().to_numpy() if isinstance(value, pl.Series) else np.isnan(number(value).low)
+    if isinstance(value, Number) and value.high is not value.low:
+        return verdict(missing, missing | value.is_open, False)
     return verdict(missing, missing, False)
 
 
@@ -102,7 +104,8 @@ def _choose(condition: Value, then: Value, otherwise: Value) -> Value:
     if not (either := possibly & ~surely).any():
         return chosen
     low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
-    return type(first)(np.where(either, low, chosen.low), np.where(either, high, chosen.high))
+    both = type(first)(np.where(either, low, chosen.low), np.where(either, high, chosen.high))
+    return both.opened(either & (np.isnan(first.low) != np.isnan(second.low))) if isinstance(both, Number) else both
 
 
 def _case(*parts: Value) -> Any:
@@ -124,8 +127,21 @@ def _aligned(*columns: pl.Series) -> list[pl.Series]:
 def _defined(value: Number) -> Number:
     """Missing where there is no finite answer, as for a division by zero."""
     low, high = value
-    undefined = np.isnan(low) | np.isnan(high) | (np.isinf(low) & (low == high))
-    return both_ends(Number, partial(np.where, undefined, np.nan), value) if undefined.any() else value
+    if high is low:
+        return exact(np.where(np.isinf(low), np.nan, low)) if np.isinf(low).any() else value
+    undefined = np.isinf(low) & (low == high)
+    return both_ends(Number, partial(np.where, undefined, np.nan), value).opened(np.isnan(low) != np.isnan(high))
+
+
+def _keeping_open(function: Callable[..., Value]) -> Callable[..., Value]:
+    def apply(*values: Value) -> Value:
+        result = function(*values)
+        ranges = [value.is_open for value in values if isinstance(value, Number) and value.high is not value.low]
+        if not ranges or not isinstance(result, Number):
+            return result
+        return result.opened(reduce(np.logical_or, ranges) & ~np.isnan(result.low))
+
+    return apply
 
 
 def _rising(function: Callable) -> Callable[..., Number]:
@@ -144,7 +160,7 @@ def _corners(function: Callable, left: Value, right: Value, steady: Callable[[Nu
     corners = [function(x, y) for x in a for y in b]
     wild = ~(steady(a, b) | ((a.low == a.high) & (b.low == b.high)))
     low, high = np.where(wild, -np.inf, reduce(np.fmin, corners)), np.where(wild, np.inf, reduce(np.fmax, corners))
-    return _defined(Number(np.where(np.isnan(a.low) | np.isnan(b.low), np.nan, low), high))
+    return _defined(both_ends(Number, partial(np.where, np.isnan(a.low) | np.isnan(b.low), np.nan), Number(low, high)))
 
 
 def _times(left: Value, right: Value) -> Number:
@@ -288,7 +304,7 @@ COMPARISONS: dict[str, Callable[..., Value]] = {
     "is distinct from": lambda left, right: _not(_same(left, right)),
 }
 OPERATIONS: dict[str, Callable[..., Value]] = {
-    **ON_NUMBERS,
+    **{name: _keeping_open(function) for name, function in ON_NUMBERS.items()},
     **ON_TEXT,
     **ON_DATES,
     **COMPARISONS,

@@ -18,6 +18,14 @@ class Number(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
+    @property
+    def is_open(self) -> np.ndarray:
+        """A range without ends says that nothing is known, not even whether there is a value."""
+        return (self.low == -np.inf) & (self.high == np.inf)
+
+    def opened(self, where: np.ndarray) -> "Number":
+        return Number(np.where(where, -np.inf, self.low), np.where(where, np.inf, self.high)) if where.any() else self
+
 
 class Truth(NamedTuple):
     """The least and the most true that a condition can be."""
@@ -67,8 +75,8 @@ def number(value: Value) -> Number:
     if isinstance(value, Truth):
         if value.high is value.low:
             return exact(np.where(value.low == NULL, np.nan, value.low == TRUE))
-        missing = (value.low == NULL) | (value.high == NULL)
-        return Number(*(np.where(missing, np.nan, end == TRUE) for end in value))
+        ends = Number(*(np.where(end == NULL, np.nan, end == TRUE) for end in value))
+        return ends.opened((value.low != value.high) & ((value.low == NULL) | (value.high == NULL)))
     if value is None:
         return exact(np.nan)
     numbers = each_text(value, text_number, pl.Float64)

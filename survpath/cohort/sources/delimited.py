@@ -31,7 +31,7 @@ def read_delimited(file: File, source: Source, expected: Collection[str]) -> Tab
     if not text.strip():
         raise DataError(f"{file}: the file is empty. Export it again.")
     delimiter = source.delimiter or _delimiter(text)
-    top = list(islice(_records(io.StringIO(text[:2_000_000]), delimiter, file), HEADER_SEARCH))
+    top = list(islice(_records(io.StringIO(text[:2_000_000]), delimiter, file, strict=False), HEADER_SEARCH))
     above = header_row(top, expected) + 1
     headers = top[above - 1]
     schema = dict.fromkeys(map(str, range(len(headers))), pl.String)
@@ -40,10 +40,7 @@ def read_delimited(file: File, source: Source, expected: Collection[str]) -> Tab
         body, has_header=False, separator=delimiter, skip_rows=above, schema=schema, raise_if_empty=False, glob=False
     )
     if isinstance(body, Path):
-        if not _is_regular(rows, file, delimiter, top[:above]):
-            with body.open(encoding=encoding, errors="replace", newline="") as lines:
-                for _ in _checked(_records(lines, delimiter, file), above, headers, file):
-                    pass
+        _verify(rows, body, encoding, delimiter, top[:above])
     else:
         rows = _in_memory(rows, body, delimiter, top[:above], file)
     described = f"{encoding} text with {_DELIMITERS.get(delimiter, repr(delimiter))}"
@@ -74,14 +71,15 @@ def _in_memory(rows: pl.LazyFrame, body: bytes, delimiter: str, top: list[list[s
     ).lazy()
 
 
-def _is_regular(rows: pl.LazyFrame, file: File, delimiter: str, top: list[list[str]]) -> bool:
-    try:
-        height = rows.select(pl.len()).collect().item()
-    except pl.exceptions.PolarsError:
-        return False
-    with open_file(file) as stream:
+def _verify(rows: pl.LazyFrame, file: Path, encoding: str, delimiter: str, top: list[list[str]]) -> None:
+    """Count a streamed file's separators, and go through it row by row only if they do not add up."""
+    height = rows.select(pl.len()).collect().item()
+    with file.open("rb") as stream:
         found = sum(chunk.count(delimiter.encode()) for chunk in iter(lambda: stream.read(1 << 24), b""))
-    return found == _delimiters(height, top)
+    if found != _delimiters(height, top):
+        with file.open(encoding=encoding, newline="") as lines:
+            if height != sum(1 for _ in _checked(_records(lines, delimiter, file), len(top), top[-1], file)):
+                raise DataError(f"{file}: a quote inside a cell runs rows together. Export it with such cells quoted.")
 
 
 def _delimiters(height: int, top: list[list[str]]) -> int:
@@ -89,12 +87,15 @@ def _delimiters(height: int, top: list[list[str]]) -> int:
     return height * (len(top[-1]) - 1) + sum(max(len(row) - 1, 0) for row in top)
 
 
-def _records(lines: Iterable[str], delimiter: str, file: File) -> Iterator[list[str]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _records(lines: Iterable[str], delimiter: str, file: File, strict: bool = True) -> Iterator[list[str]]:
+    start = 1
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
-        yield from reader
+        for record in reader:
+            yield record
+            start = reader.line_num + 1
     except csv.Error as error:
-        raise DataError(f"{file}, line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
+        raise DataError(f"{file}, line {start}: {error}. Look for a quote that is never closed.") from None
 
 
 def _checked(records: Iterator[list[str]], above: int, headers: list[str], file: File) -> Iterator[list[str | None]]:

@@ -1,8 +1,9 @@
 """What a study must satisfy before any data are read."""
 
+from itertools import combinations
 from pathlib import PurePosixPath, PureWindowsPath
 
-from survpath.cohort.cells.words import name_key
+from survpath.cohort.cells.words import code, name_key
 from survpath.cohort.expressions import columns_of
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
@@ -67,6 +68,11 @@ def _check_outcome(study: Study) -> None:
         raise StudyError("data.event_values is empty. List the codes that mean the event.")
     if data.competing_values and data.event_values is None:
         raise StudyError("data.competing_values needs data.event_values as well.")
+    lists = [
+        set(map(code, values or [])) for values in (data.event_values, data.competing_values, data.censored_values)
+    ]
+    if twice := [value for first, second in combinations(lists, 2) for value in sorted(first & second)]:
+        raise StudyError(f"[data]: the status code '{twice[0]}' cannot mean both of two outcomes. List it once.")
 
 
 def _check_tables(study: Study) -> None:
@@ -101,6 +107,12 @@ def _check_names(study: Study) -> None:
                     f"features.{name} reads '{shared[0]}', as does treatments.{treated[shared[0]]}. "
                     "A treatment is never a splitting feature: remove one of the two."
                 )
+    read = names.inputs(column for columns in names.features.values() for column in columns)
+    for name in study.data.carry_months if isinstance(study.data.carry_months, dict) else ():
+        if names.spell(name) not in (*read, *study.rename):
+            raise StudyError(
+                f"data.carry_months: no feature reads a column '{name}' of the file. {suggest(name, read)}"
+            )
     if (key := study.key_nodes.treatment) and key not in study.treatments:
         raise StudyError(f"key_nodes.treatment: '{key}' is not under [treatments]. {suggest(key, study.treatments)}")
 
