@@ -5,28 +5,31 @@ import warnings
 
 import click
 
+from survpath.cli import compare, data, effects, model, network, report, serve, simulate
 from survpath.errors import SurvpathError, SurvpathWarning
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        first = ["demo", "init", "check", "fit", "show", "restage", "compare", "report", "serve"]
+        return list(dict.fromkeys([*first, *self.commands]))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):  # whole first sentences, wrapped rather than cut short
+            formatter.write_dl(
+                [(name, self.commands[name].get_short_help_str(200)) for name in self.list_commands(ctx)]
+            )
+
+
+@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="survpath")
 def survpath() -> None:
     """Dynamic prognosis from visit histories. Start with `survpath demo`."""
 
 
-def _register() -> None:
-    import importlib
-
-    for name in ("data", "simulate", "model", "compare", "report", "serve", "effects", "network"):
-        try:
-            module = importlib.import_module(f"survpath.cli.{name}")
-        except ModuleNotFoundError:
-            continue
-        for command in module.COMMANDS:
-            survpath.add_command(command)
-
-
-_register()
+for module in (data, simulate, model, compare, report, serve, effects, network):
+    for command in module.COMMANDS:
+        survpath.add_command(command)
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ def choose_bands(
     within = below.diagonal() + below.diagonal()[:, None] - 2 * below  # [i, j]: of values i to j - 1
     patients = np.append(0, np.bincount(position, counts_as_patient).cumsum())
     lost = np.where(patients - patients[:, None] >= smallest, within, np.inf)
-    least, starts = lost[0], []
+    least, starts = lost[0], list[np.ndarray]()
     while len(starts) < MOST_NODES - 1 and np.isfinite((options := least[:, None] + lost)[:, -1].min()):
         least = options.min(axis=0)
         starts.append(options.argmin(axis=0))

@@ -1,5 +1,6 @@
 """Growing a map: a grower finds the nodes and their curves, then each gets its prognosis, name and flags."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -88,7 +89,7 @@ def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
         rows = np.flatnonzero((cohort.slice == slice_) & (cohort.months_left > 0) & (totals >= 0))
         rows = rows[on_path[slice_ - 1, cohort.patient[rows]]]
         newest = np.sort(cohort.months_left[rows[cohort.newest[rows]]])
-        estimates: list[Estimate] | range
+        estimates: Sequence[Estimate | int]
         if len(newest) < smallest * (_FEWEST_NODES_WORTH_BANDS if bands else 1):  # too few: repeat the slice before
             bands.append(bands[-1] if bands else [])
             estimates = range(len(drafts) - len(bands[-1]) - 1, len(drafts))

@@ -15,7 +15,7 @@ class _ShrunkCurve(Curve):
     @cached_property
     def band(self) -> tuple[np.ndarray, np.ndarray]:
         # With a fraction of one death the log-log limits span nearly everything; later limits bound them.
-        lower, upper = Curve.band.func(self)
+        lower, upper = super().band
         return np.fmax.accumulate(lower[::-1])[::-1], upper
 
 

@@ -1,5 +1,7 @@
 """A patient's place on the map, in words: how they got there, and what would move them next."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -84,6 +86,6 @@ def _next_band(survival_map: SurvivalMap, bands: list[list[int]], slice_: int, t
     return "; ".join(moves)
 
 
-def joined(parts: list[pl.Expr], separator: str) -> pl.Expr:
+def joined(parts: Sequence[pl.Expr], separator: str) -> pl.Expr:
     """The parts that are not null; null if none is."""
     return pl.concat_str(parts, separator=separator, ignore_nulls=True).replace("", None)

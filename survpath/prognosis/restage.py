@@ -26,7 +26,7 @@ def restage(model: "Model", cohort: Cohort, rows: np.ndarray) -> pl.DataFrame:
     by_node = figures.select(pl.all().gather(pl.Series(nodes).replace(OFF_MAP, None)))
     answers = pl.DataFrame(
         {
-            "_patient": cohort.patient[rows],
+            "_patient": cohort.patient[rows].astype(int),
             "visit": cohort.visits["_when"].gather(rows),
             "slice": pl.Series(slices, dtype=pl.Int64).replace(0, None),
             **(_individual_columns(model.individual.predict(usable, rows)) if model.individual else {}),
@@ -39,7 +39,7 @@ def restage(model: "Model", cohort: Cohort, rows: np.ndarray) -> pl.DataFrame:
         },
         nan_to_null=True,
     )
-    everyone = cohort.patients.select("patient", _patient=pl.int_range(pl.len(), dtype=answers["_patient"].dtype))
+    everyone = cohort.patients.select("patient", _patient=pl.int_range(pl.len(), dtype=pl.Int64))
     no_visit = pl.when(pl.col("visit").is_null() & pl.col("slice").is_null() & pl.col("note").is_null())
     return (
         everyone.join(answers, on="_patient", how="left", maintain_order="left_right")

@@ -180,7 +180,7 @@ class _Trainer:
         best, rounds, best_scores = alone._replace(weights=np.append(alone.weights, 0.0)), 0, np.zeros(len(linear))
         if len(linear) < 10 * settings["min_data_in_leaf"]:
             return best, [], best_scores
-        trials, boosters = 1 / likelihood.frailty + likelihood.event, []
+        trials, boosters = 1 / likelihood.frailty + likelihood.event, list[lightgbm.Booster]()
         for beta, rows in zip(betas, self.held_in, strict=True):
             start = self.x @ np.append(beta[:size], _LINEAR_HEAD_START * beta[size:]) + np.log(likelihood.frailty)
             label, weight = likelihood.event / trials, likelihood.weight * trials
