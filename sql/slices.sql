@@ -11,7 +11,7 @@ WITH placed AS (
         CASE  -- the hundred-thousandths of a day absorb the rounding of other units
             WHEN day < -365.25 / 12 + 1e-5 THEN 0
             WHEN day < $work_up + 1e-5 THEN 1
-            ELSE ceil((day - 1e-5) / $width) + 1
+            ELSE least(ceil((day - 1e-5) / $width) + 1, 1e9)
         END::INTEGER AS slice
     FROM rows
 )

@@ -8,6 +8,7 @@ import polars as pl
 
 from survpath.cohort.cells.words import MISSING, as_text
 from survpath.cohort.layout import Part
+from survpath.errors import DataError
 
 BATCH_CELLS = 10_000_000
 MAX_SCANS = 50
@@ -19,7 +20,7 @@ def batches(parts: list[Part]) -> Iterator[tuple[pl.Series, list[pl.DataFrame]]]
     counts = [part.table.collect(_identified(part).group_by("_id").len()) for part in parts]
     cells = sum(int(c["len"].sum()) * (len(p.roles) + len(p.values)) for c, p in zip(counts, parts, strict=True))
     spelt = [count["_id"].drop_nulls() for count in counts]
-    patients, numbers = _number([_id_texts(ids) for ids in spelt])
+    patients, numbers = _number([_id_texts(ids, part.table.name) for ids, part in zip(spelt, parts, strict=True)])
     count = max(min(-(-cells // BATCH_CELLS), MAX_SCANS, len(patients)), 1)
     for first, end in pairwise(np.linspace(0, len(patients), count + 1).astype(int).tolist()):
         frames = []
@@ -66,8 +67,13 @@ def _cells(part: Part, position: int) -> pl.LazyFrame:
     return _identified(part).select("_row", "_id", *columns).with_columns(_table=pl.lit(position, pl.UInt8))
 
 
-def _id_texts(ids: pl.Series) -> pl.Series:
+def _id_texts(ids: pl.Series, file: str) -> pl.Series:
     if ids.dtype.is_integer():
         return ids.cast(pl.String)
     texts = as_text(ids).str.strip_chars(" \t\r\n\0\u00a0\u3000\u200b\ufeff")
+    if len(rounded := texts.filter(texts.str.contains(r"^\d([.,]\d+)?[eE]\+\d\d$"))):
+        raise DataError(
+            f"{file}: the ID '{rounded.sort()[0]}' was rounded as a number, which can merge patients. "
+            "Export the IDs again as text."
+        )
     return texts.set(texts.str.to_lowercase().is_in(_NOT_PATIENTS).fill_null(False), None)

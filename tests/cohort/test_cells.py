@@ -102,6 +102,8 @@ def test_free_text_cannot_reach_a_model(column, cohort_of):
 def test_identifiers_are_text(cohort_of):
     cohort = cohort_of("id,day,dead,end,x\n007,0,1,9,1\n7,0,1,9,1\n#1,0,1,9,1\n 7 ,1,1,9,1\n10,0,1,9,1")
     assert cohort.patients["patient"].to_list() == ["7", "#1", "10", "007"]
+    with pytest.raises(DataError, match="was rounded as a number"):
+        cohort_of("id,day,dead,end,x\n5.21E+11,0,1,9,1")
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,16 @@ def test_conditions_agree_with_duckdb(oracle, sql):
     "sql",
     [
         *("ln(abs(a) + 1)", "log(abs(a) + 1)", "log(2, abs(a) + 1)", "sqrt(abs(a))", "exp(a)", "pow(abs(a), 2)"),
-        *("a % 2", "round(a / 7, 2)", "a::INTEGER", "if(a > 0, a, b)", "upper(t)", "left(t, 1)", "substr(t, 2, 1)"),
+        *(
+            "a % 2",
+            "CASE t WHEN 'ab' THEN 1 WHEN 'c' THEN a END",
+            "round(a / 7, 2)",
+            "a::INTEGER",
+            "if(a > 0, a, b)",
+            "upper(t)",
+            "left(t, 1)",
+            "substr(t, 2, 1)",
+        ),
         *("concat(t, 'x')", "contains(t, 'b')", "regexp_matches(t, '^a|c')", "year('2020-02-01'::DATE)"),
         "date_diff('day', DATE '2020-01-01', DATE '2020-03-01')",
     ],
@@ -145,6 +154,7 @@ def test_later_expressions_use_earlier_ones():
         pytest.param("x + " * 3000 + "1", id="too long"),
         pytest.param("(" * 500 + "x" + ")" * 500, id="too many brackets"),
         pytest.param("x+" * 2000 + "1", id="too deep"),
+        pytest.param("CASE " * 30 + "x" + " WHEN 1 THEN 1 WHEN 2 THEN 2 END" * 30, id="doubles at each level"),
     ],
 )
 def test_anything_but_computing_on_one_row_is_refused(sql):

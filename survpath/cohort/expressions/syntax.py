@@ -1,6 +1,7 @@
 """SQL text to a small tree. DuckDB parses it but never runs it, and whatever is not listed here is refused."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -39,6 +40,7 @@ _CASTS = {
     "DATE": "as date",
 }
 _CLAUSES = ("modifiers", "where_clause", "group_expressions", "group_sets", "having", "sample", "qualify")
+_QUOTES = "Put text in single quotes, and a column name with spaces, or that is an SQL word, in double quotes"
 _ONE_ROW = "it can only compute on one row: no statements, subqueries, windows or aggregates"
 
 
@@ -59,9 +61,15 @@ def parse(sql: str) -> Node:
         raise refusal(sql, f"it has {len(sql):,} characters, and the limit is {MAX_LENGTH:,}. Split it under [derived]")
     if sql.count("(") > MAX_DEPTH and _nesting(sql) > MAX_DEPTH:
         raise refusal(sql, f"it is nested more than {MAX_DEPTH} deep")
+    if _unfolded_length(sql) > 100 * MAX_LENGTH:
+        raise refusal(
+            sql, "it has too many of CASE x WHEN 1. Write them as CASE WHEN x = 1, or split it under [derived]"
+        )
     text = sql.translate(str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "≥": ">=", "≤": "<=", "≠": "<>"}))
     try:
-        answer = query("SELECT json_serialize_sql($sql::VARCHAR)::VARCHAR", {"sql": f"SELECT {text}"}).item()
+        answer = query(
+            "SELECT json_serialize_sql($sql::VARCHAR)::VARCHAR", {"sql": f"SELECT {text}".encode().decode()}
+        ).item()
         return _node(_only_expression(json.loads(answer)), 0)
     except RecursionError:
         raise refusal(sql, f"it is nested more than {MAX_DEPTH} deep") from None
@@ -81,10 +89,17 @@ def _nesting(sql: str) -> int:
     return deepest
 
 
+def _unfolded_length(sql: str) -> float:
+    """An upper bound: the parser copies x for each branch of `CASE x WHEN`, which multiplies when they are nested."""
+    cases = len(re.findall(r"(?i)case(?!\s+when\b)\b", sql))
+    branches = len(re.findall(r"(?i)when", sql))
+    return len(sql) * max([1, *((branches / nested) ** nested for nested in range(1, min(cases, 50) + 1))])
+
+
 def _only_expression(answer: dict) -> dict:
     if answer["error"]:
         message = answer["error_message"].splitlines()[0]
-        raise ValueError(_ONE_ROW if "Only SELECT" in message else f"it is not an SQL expression ({message})")
+        raise ValueError(_ONE_ROW if "Only SELECT" in message else f"{message}. {_QUOTES}")
     select = answer["statements"][0]["node"]
     if (
         len(answer["statements"]) > 1
@@ -97,7 +112,7 @@ def _only_expression(answer: dict) -> dict:
     if len(select["select_list"]) > 1:
         raise ValueError("a comma splits it in two. Write decimals with a point, and join conditions with AND or OR")
     if alias := select["select_list"][0]["alias"]:
-        raise ValueError(f"'{alias}' is left over. Put a column name with spaces in double quotes")
+        raise ValueError(f"'{alias}' is left over. {_QUOTES}")
     return select["select_list"][0]
 
 
@@ -122,7 +137,7 @@ def _node(tree: dict, depth: int) -> Node:
         case _:
             raise ValueError(f"{_ONE_ROW}, and no types but numbers, text, dates and true or false")
     if name not in OPERATIONS:
-        functions = sorted(key for key in OPERATIONS if key.isidentifier())
+        functions = sorted(key for key in OPERATIONS if key.isidentifier() and key not in _OPERATORS.values())
         raise ValueError(f"{name}() is not among the functions that compute on one row. {suggest(name, functions)}")
     return Node(name, tuple(_node(part, depth + 1) for part in parts))
 

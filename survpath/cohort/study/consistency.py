@@ -127,5 +127,7 @@ def refuse_outcomes(names: Names, columns: list[str], place: str) -> None:
             )
             what = "identifies the patient" if key == "patient" else "is part of the outcome"
             raise StudyError(f"{place} reads '{found}', which {what} (data.{key}). Remove it.")
-    if reserved := [name for name in (*columns, *names.inputs(columns)) if name.startswith("_")]:
-        raise StudyError(f"{place}: names that start with _ are reserved. Give '{reserved[0]}' another under [rename].")
+    if reserved := [name for name in (*columns, *names.inputs(columns)) if name.startswith(("_", "^", "*"))]:
+        raise StudyError(
+            f"{place}: names that start with _, ^ or * are reserved. Give '{reserved[0]}' another under [rename]."
+        )

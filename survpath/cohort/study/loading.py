@@ -24,6 +24,8 @@ StudyLike = str | os.PathLike[str] | Mapping[str, Any] | Study
 def load_study(study: StudyLike) -> Study:
     """A study from its file, from a dict of the same shape, or from a model; each is checked alike."""
     name = str(study) if isinstance(study, str | os.PathLike) else "The study"
+    if not isinstance(study, str | os.PathLike | Mapping | Study):
+        raise StudyError("A study is needed: the name of a TOML file, or a dict of the same shape.")
     if not isinstance(study, Study):
         study = convert(dict(study) if isinstance(study, Mapping) else read_toml(study), Study, name)
     try:
