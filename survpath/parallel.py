@@ -68,6 +68,11 @@ def run_jobs(
     return [result for result, _ in outcomes]
 
 
+def one_thread() -> Any:
+    """A `with` block in which numerical libraries use one thread: on small matrices more are only slower."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
 def _inside_job() -> bool:
     return getattr(_thread, "inside_job", False)
 
@@ -83,7 +88,7 @@ def _thread_pools(modules_loaded: int) -> Any:
 def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Outcome:
     _thread.inside_job = True
     try:
-        with _thread_pools(len(sys.modules)).limit(limits=1), warnings.catch_warnings(record=True) as caught:
+        with one_thread(), warnings.catch_warnings(record=True) as caught:
             result = function(jobs[index])
     finally:
         _thread.inside_job = False

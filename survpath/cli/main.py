@@ -1,5 +1,6 @@
 """The `survpath` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import os
 import sys
 import warnings
 
@@ -33,6 +34,7 @@ for module in (data, simulate, model, compare, report, serve, effects, network):
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # cores are shared out by job; idle threads only slow the start
     warnings.simplefilter("default", SurvpathWarning)
     warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
     try:

@@ -123,8 +123,12 @@ def _line(cohort: Cohort, candidate: Candidate, cuts: np.ndarray, rises: np.ndar
         title = study.labels.get(source, source) + unit + _LOOKBACKS[lookback][0]
         bands = _band_names(cuts.tolist(), np.unique(values[~np.isnan(values)]))
     else:
-        is_flag = source.above == 0 and source.feature in study.labels
-        title = (study.labels[source.feature] if is_flag else source.text) + _LOOKBACKS[lookback][1]
+        label = study.labels.get(source.feature)
+        if label and study.features[source.feature] == [source.text]:
+            label = f"{label} ({source.text})"
+        elif source.above != 0:
+            label = None
+        title = (label or source.text) + _LOOKBACKS[lookback][1]
         bands = ["no", "yes"]
     average = round(float(share @ rises - points.min()))
     return CardLine(title, bands, (points - points.min()).tolist(), average, source, lookback, cuts.tolist())

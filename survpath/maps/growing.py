@@ -1,6 +1,5 @@
 """Growing a map: a grower finds the nodes and their curves, then each gets its prognosis, name and flags."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from survpath.maps.map import OFF_MAP, ROOT, Card, Edge, Node, SurvivalMap
 from survpath.maps.shrinkage import shrunk_curves
 from survpath.maps.summaries import Estimate, month_grid, observed, shared_horizon, summarise
 from survpath.maps.walk import grouped, walk_slices
+from survpath.parallel import one_thread
 
 _FINE_STEPS = 10  # shrunk curves are worked out this much finer than they are kept
 _FEWEST_NODES_WORTH_BANDS = 3
@@ -30,7 +30,8 @@ class Draft(NamedTuple):
 def grow(cohort: Cohort, teacher: Teacher | None = None) -> SurvivalMap:
     """The cascade or, given a score for its card to imitate, the fused map."""
     require_basics(cohort)
-    return _cascade(cohort) if teacher is None else _fused(cohort, teacher)
+    with one_thread():
+        return _cascade(cohort) if teacher is None else _fused(cohort, teacher)
 
 
 def require_basics(cohort: Cohort) -> None:
@@ -89,10 +90,10 @@ def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
         rows = np.flatnonzero((cohort.slice == slice_) & (cohort.months_left > 0) & (totals >= 0))
         rows = rows[on_path[slice_ - 1, cohort.patient[rows]]]
         newest = np.sort(cohort.months_left[rows[cohort.newest[rows]]])
-        estimates: Sequence[Estimate | int]
+        estimates: list[Estimate | int]
         if len(newest) < smallest * (_FEWEST_NODES_WORTH_BANDS if bands else 1):  # too few: repeat the slice before
             bands.append(bands[-1] if bands else [])
-            estimates = range(len(drafts) - len(bands[-1]) - 1, len(drafts))
+            estimates = [*range(len(drafts) - len(bands[-1]) - 1, len(drafts))]
         else:
             survival = partial(_by_points, teacher, levels[slice_ - 1], slope)
             typical = np.minimum(np.median(newest), grid[-1] / 2)[None]
@@ -102,7 +103,7 @@ def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
             prior = survival(fine, np.array([totals[own].mean() for own in visits]))
             known = (fine <= newest[-1]) & ~np.isnan(prior[0])
             known[:2] = True
-            estimates = shrunk_curves(cohort, visits, prior[:, known], fine[known])
+            estimates = [*shrunk_curves(cohort, visits, prior[:, known], fine[known])]
         drafts += [
             Draft({"slice": slice_, "condition": condition, "lowest_points": lowest}, estimate)
             for condition, lowest, estimate in zip(band_names(bands[-1]), [None, *bands[-1]], estimates, strict=True)

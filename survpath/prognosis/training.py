@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
@@ -18,6 +17,7 @@ from survpath.learners.small_trees import LEAVES, SmallTrees
 from survpath.learners.trees import Trees
 from survpath.maps.fused import Teacher
 from survpath.maps.summaries import month_grid
+from survpath.parallel import one_thread
 from survpath.prognosis.design import Design, Inputs
 from survpath.prognosis.individual import Individual, Member, jackknife_variance
 from survpath.stats.folds import deal_folds
@@ -48,7 +48,7 @@ def fit_individual(cohort: Cohort) -> Individual:
         raise NotEstimableError(
             f"{deaths} deaths are too few for an individual estimator, which needs {FEWEST_DEATHS}."
         )
-    with threadpool_limits(1):  # the matrices are narrow; threads would only make results depend on the machine
+    with one_thread():
         return _Trainer(cohort, rows, folds[cohort.patient[rows]]).fit()
 
 
