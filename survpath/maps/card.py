@@ -12,6 +12,7 @@ from survpath.cohort.history import Histories, Lookback
 from survpath.maps.map import CardLine
 from survpath.maps.offered import EVERY_BOUNDARY_UP_TO, cut_points, offered_rules
 from survpath.maps.rules import Findings, Rule, number
+from survpath.stats.association import centred_ranks
 
 MOST_LINES, MOST_LINES_A_FINDING, MOST_STEPS, MOST_STEPS_A_LINE = 12, 2, 36, 7
 POINTS_PER_SPREAD = 10  # one point is a tenth of the score's standard deviation
@@ -158,10 +159,3 @@ def candidate_lines(cohort: Cohort, rows: np.ndarray) -> Iterator[Candidate]:
             if not any(ranks @ earlier > _SAME_ORDER for earlier in seen):
                 seen.append(ranks)
                 yield Candidate(source, lookback, values)
-
-
-def centred_ranks(values: np.ndarray) -> np.ndarray:
-    """Mid-ranks with mean zero and length one; an unknown value counts as zero."""
-    known = np.sort(values[~np.isnan(values)])
-    ranks = np.where(np.isnan(values), 0, known.searchsorted(values) + known.searchsorted(values, "right") - len(known))
-    return ranks / max(np.linalg.norm(ranks), 1)

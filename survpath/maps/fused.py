@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from survpath.cohort.cohort import Cohort
-from survpath.maps.card import LineReader, candidate_lines, centred_ranks, make_lines
+from survpath.maps.card import LineReader, candidate_lines, make_lines
 from survpath.maps.map import ROOT, Card, CardLine, SurvivalMap
 from survpath.maps.walk import Step
-from survpath.stats.association import any_association
+from survpath.stats.association import any_association, centred_ranks
 
 MOST_NODES = 8
 INSTRUCTIONS = (

@@ -43,6 +43,8 @@ def notes(model: "Model", cohort: Cohort, routes: Routes, rows: np.ndarray) -> p
         _limits=by_node([_limits(model.map, node) for node in model.map.nodes], nodes),
     )
     parts = [_off_map(model), pl.col("_waiting"), *_about_values(model, cohort), pl.col("_limits")]
+    if model.individual and model.individual.follow_up < 12:
+        parts.append(pl.lit(f"individual estimates end at {model.individual.follow_up:.1f} months, with follow-up"))
     return visits.select(note=joined(parts, "; "))["note"]
 
 

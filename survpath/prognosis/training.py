@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
@@ -20,11 +21,14 @@ from survpath.maps.summaries import month_grid
 from survpath.parallel import one_thread
 from survpath.prognosis.design import Design, Inputs
 from survpath.prognosis.individual import Individual, Member, jackknife_variance
+from survpath.stats.association import centred_ranks
+from survpath.stats.cox import CoxLikelihood
 from survpath.stats.folds import deal_folds
 
 MEMBERS = 5
 FEWEST_DEATHS = 10
 MOST_VISITS = 150_000  # beyond this a random sample of patients is used
+MOST_DETAILED = 40
 _FRAILTIES = (0.2, 0.5, 1.0, 2.0)
 _RIDGES = (0.5, 2.0, 6.0, 18.0, 54.0)  # per visit that a patient has on average
 _RELATIVE_RIDGES = ((1, 3, 3, 1), (1, 15, 3, 1), (1, 3, 15, 1), (1, 15, 15, 5))  # by kind of term
@@ -79,9 +83,23 @@ def training_sample(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
     return cohort.take(order), deal_folds(len(order), MEMBERS, strata=cohort.event[first[order]])
 
 
+def _narrowed(design: Design, cohort: Cohort, rows: np.ndarray) -> Design:
+    """Of very many findings only those most related to survival get curves and histories: cost grows as their cube."""
+    if len(design.findings) <= MOST_DETAILED:
+        return design
+    _, residuals = CoxLikelihood(cohort.months_left[rows], cohort.event[rows]).of_log_hazards(np.zeros(len(rows)))
+    strength = np.abs([centred_ranks(finding.read(cohort.visits)[rows]) @ residuals for finding in design.findings])
+    detailed = strength >= np.sort(strength)[-MOST_DETAILED]
+    findings = [
+        finding if keep else replace(finding, curved=False, changes=False)
+        for finding, keep in zip(design.findings, detailed, strict=True)
+    ]
+    return replace(design, findings=findings)
+
+
 class _Trainer:
     def __init__(self, cohort: Cohort, rows: np.ndarray, folds: np.ndarray) -> None:
-        self.cohort, self.design = cohort, Design.learn(cohort)
+        self.cohort, self.design = cohort, _narrowed(Design.learn(cohort), cohort, rows)
         linear, self.tree_inputs = map(np.concatenate, zip(*self.design.inputs(cohort, rows), strict=True))
         self.means = linear.mean(axis=0)
         self.kinds = np.array([kind for _, kind in self.design.terms()])

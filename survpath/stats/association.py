@@ -36,3 +36,10 @@ def any_association(
     statistics = squares.max(axis=1), squares.sum(axis=1)
     extremeness = np.maximum(*(np.sort(statistic).searchsorted(statistic) for statistic in statistics))
     return float((extremeness >= extremeness[0]).mean())
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Mid-ranks with mean zero and length one; an unknown value counts as zero."""
+    known = np.sort(values[~np.isnan(values)])
+    ranks = np.where(np.isnan(values), 0, known.searchsorted(values) + known.searchsorted(values, "right") - len(known))
+    return ranks / max(np.linalg.norm(ranks), 1)
