@@ -17,7 +17,7 @@ _NOT_PATIENTS = [*MISSING, "total", "totals", "grand total", "sum", "mean", "ave
 
 def batches(parts: list[Part]) -> Iterator[tuple[pl.Series, list[pl.DataFrame]]]:
     """A batch's IDs, and for each part its raw cells with `_table`, `_row` and `_patient`, a number into the IDs."""
-    counts = [part.table.collect(_identified(part).group_by("_id").len()) for part in parts]
+    counts = [part.table.collect(_identified(part, []).group_by("_id").len()) for part in parts]
     cells = sum(int(c["len"].sum()) * (len(p.roles) + len(p.values)) for c, p in zip(counts, parts, strict=True))
     spelt = [count["_id"].drop_nulls() for count in counts]
     patients, numbers = _number([_id_texts(ids, part.table.name) for ids, part in zip(spelt, parts, strict=True)])
@@ -48,10 +48,13 @@ def _number(texts: list[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
     return ordered.filter(new), [placed[start:end] for start, end in pairwise(starts.tolist())]
 
 
-def _identified(part: Part) -> pl.LazyFrame:
-    rows = part.table.scan().with_row_index("_row", part.table.first_row)
-    if "patient" in part.roles:
-        patient = part.column("patient")
+def _identified(part: Part, columns: list[pl.Expr]) -> pl.LazyFrame:
+    """The table's rows with `_row` and `_id`, and at least what these columns read."""
+    table, ids = part.table, [part.column("patient")] if "patient" in part.roles else []
+    read = sorted({position for column in (*ids, *columns) for position in column.meta.root_names()})
+    rows = (table.scan_only(read or ["0"]) if table.scan_only else table.scan()).with_row_index("_row", table.first_row)
+    if ids:
+        patient = ids[0]
         dtype = rows.collect_schema()[patient.meta.output_name()]
         return rows.with_columns(_id=patient if dtype.is_numeric() else patient.cast(pl.String))
     if part.timed:
@@ -64,7 +67,7 @@ def _identified(part: Part) -> pl.LazyFrame:
 def _cells(part: Part, position: int) -> pl.LazyFrame:
     roles = [part.names.spell(name) for key, name in part.roles.items() if key != "patient"]
     columns = [part.cells(name).alias(name) for name in part.names.inputs([*roles, *part.values])]
-    return _identified(part).select("_row", "_id", *columns).with_columns(_table=pl.lit(position, pl.UInt8))
+    return _identified(part, columns).select("_row", "_id", *columns).with_columns(_table=pl.lit(position, pl.UInt8))
 
 
 def _id_texts(ids: pl.Series, file: str) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import polars as pl
 
@@ -30,6 +31,7 @@ def fold(text: str) -> str:
     return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The form in which column names are compared: R, SPSS and Stata each swap spaces, dots and underscores."""
     return re.sub(r"[ ._]+", "_", fold(name))

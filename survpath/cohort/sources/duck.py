@@ -1,5 +1,7 @@
 """A table, view or query in a DuckDB file, which is opened read-only and cannot reach other files."""
 
+from collections.abc import Iterable
+
 import duckdb
 import polars as pl
 
@@ -24,10 +26,13 @@ def read_duckdb(file: File, source: Source) -> Table:
         name = f"{file}, table '{table}'"
         sql = "FROM " + ".".join('"' + part.replace('"', '""') + '"' for part in tables[table])
 
-    def scan() -> pl.LazyFrame:
+    headers = connection.sql(sql).columns
+
+    def scan(positions: Iterable[int | str]) -> pl.LazyFrame:
+        columns = ", ".join(f'#{int(position) + 1} AS "{position}"' for position in positions)
         try:
-            return pl.scan_arrow_c_stream(connection.cursor().sql(sql))
+            return pl.scan_arrow_c_stream(connection.cursor().sql(sql).project(columns))
         except duckdb.Error as error:
             raise unreadable(name, "a DuckDB file", error) from None
 
-    return Table.of(name, scan, "a DuckDB file")
+    return Table(name, headers, lambda: scan(range(len(headers))), format="a DuckDB file", scan_only=scan)

@@ -41,6 +41,7 @@ class Table:
     format: str = "data frame"
     maybe_decimal_comma: bool = False
     serial_shift: int = 0  # the days by which a workbook's calendar starts later than the usual one
+    scan_only: Callable[[list[str]], pl.LazyFrame] | None = None  # for a source that Polars cannot narrow by itself
 
     @classmethod
     def of(cls, name: str, scan: Callable[[], pl.LazyFrame], format: str = "data frame") -> "Table":
