@@ -102,7 +102,7 @@ class _Trainer:
         self.cohort, self.design = cohort, _narrowed(Design.learn(cohort), cohort, rows)
         linear, self.tree_inputs = map(np.concatenate, zip(*self.design.inputs(cohort, rows), strict=True))
         self.means = linear.mean(axis=0)
-        self.kinds = np.array([kind for _, kind in self.design.terms()])
+        self.about, self.kinds = map(np.array, zip(*self.design.terms(), strict=True))
         self.held_out = [np.flatnonzero(folds == fold) for fold in range(MEMBERS)]
         self.held_in = [np.flatnonzero(folds != fold) for fold in range(MEMBERS)]
         weight = np.where(cohort.slice[rows] > cohort.study.slices.count, 0.5, 1.0)
@@ -113,8 +113,11 @@ class _Trainer:
     def fit(self) -> Individual:
         size = self.likelihood.size
         start = self._choose_frailty()
-        ridge = self._choose_ridge(start)
-        betas = [self.likelihood.maximise(self.x[rows], ridge, start, rows)[0] for rows in self.held_in]
+        ridges = self._choose_ridges(start)
+        betas = [
+            self.likelihood.maximise(self.x[rows], ridge, start, rows)[0]
+            for rows, ridge in zip(self.held_in, ridges, strict=True)
+        ]
         linear = self._out_of_fold([self.x[:, size:] @ beta[size:] for beta in betas])
         blend, boosters, boosted = self._boost(betas, linear)
         of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
@@ -127,7 +130,7 @@ class _Trainer:
             intercept = self._level(scores, blend, rows) - float(self.means @ coefficients)
             members.append(Member(intercept, coefficients, trees))
         terms = self.x[:, size:]
-        explanation = np.linalg.solve(terms.T @ terms + np.diag(ridge), terms.T @ scores)
+        explanation = np.linalg.solve(terms.T @ terms + np.diag(ridges.mean(axis=0)), terms.T @ scores)
         months = month_grid(self.cohort)
         last_days = np.sort(self.cohort.months_left[self.cohort.first_visit[:-1]])[-self.cohort.study.map.min_node :]
         months = months[: max(2, months.searchsorted(last_days[0] + 1e-6))]
@@ -152,8 +155,8 @@ class _Trainer:
         likelihood.frailty = max(fits, key=fits.__getitem__)
         return likelihood.maximise(self.x, ridge, beta)[0]
 
-    def _choose_ridge(self, beta: np.ndarray) -> np.ndarray:
-        """By held-out likelihood, with each member approximated by one Newton step from the fit on everyone."""
+    def _choose_ridges(self, beta: np.ndarray) -> np.ndarray:
+        """(members, terms), by held-out likelihood. A member is taken as one Newton step from the fit on everyone."""
         size = self.likelihood.size
         parts = [self.x[rows] for rows in self.held_out]
         _, scores, informations = zip(
@@ -162,17 +165,28 @@ class _Trainer:
         information = sum(informations) - np.array(informations)
         target = sum(scores) - np.array(scores) + information @ beta
 
-        def held_out_fit(ridge: np.ndarray) -> float:
-            betas = np.linalg.solve(information + np.diag(self.likelihood.penalty(ridge)), target[..., None])[..., 0]
+        def members(ridges: np.ndarray) -> np.ndarray:
+            penalties = np.array([np.diag(self.likelihood.penalty(ridge)) for ridge in ridges])
+            return np.linalg.solve(information + penalties, target[..., None])[..., 0][:, size:]
+
+        def held_out_fit(ridges: np.ndarray) -> float:
             linear = np.empty(len(self.x))
-            for rows, part, member in zip(self.held_out, parts, betas, strict=True):
-                linear[rows] = part[:, size:] @ member[size:]
+            for rows, part, member in zip(self.held_out, parts, members(ridges), strict=True):
+                linear[rows] = part[:, size:] @ member
             return self._blend(linear, start=np.append(beta[:size], 1.0)).log_likelihood
 
-        # Averaging the penalties by their evidence is steadier than taking the best.
-        ridges = np.array([self._ridge(*choice) for choice in product(_RIDGES, _RELATIVE_RIDGES)])
-        evidence = np.array([held_out_fit(ridge) for ridge in ridges]) / self.visits_each
-        return np.exp(np.average(np.log(ridges), axis=0, weights=np.exp(evidence - evidence.max())))
+        def average(options: list[np.ndarray]) -> np.ndarray:
+            """Weighing the penalties by their evidence is steadier than taking the best."""
+            evidence = np.array([held_out_fit(ridges) for ridges in options]) / self.visits_each
+            return np.exp(np.average(np.log(options), axis=0, weights=np.exp(evidence - evidence.max())))
+
+        even = average([np.tile(self._ridge(*choice), (MEMBERS, 1)) for choice in product(_RIDGES, _RELATIVE_RIDGES)])
+        # Where a few findings carry the signal, each member eases the penalty on those that it found to matter.
+        same_finding = self.about[:, None] == self.about
+        effects = members(even)
+        sizes = effects * ((information[:, size:, size:] * same_finding) @ effects[..., None])[..., 0] @ same_finding
+        relative = sizes / (sizes @ (1 / same_finding.sum(axis=0)) / len(set(self.about)) + 1e-300)[:, None] + 0.05
+        return average([even, *(even * factor / relative**power for power in (0.5, 1) for factor in (1, 3))])
 
     def _boost(self, betas: list[np.ndarray], linear: np.ndarray) -> tuple[Blend, list[Trees], np.ndarray]:
         """Add trees to all members in step, for as long as the held-out blend gains by it."""
