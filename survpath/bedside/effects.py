@@ -4,6 +4,7 @@ from functools import partial
 
 from survpath.bedside.panel import Answer, Cells, Panel, Patients, Tabulator
 from survpath.bedside.plot import Line, Plot
+from survpath.bedside.prefill import patients_in
 from survpath.bedside.visits import TREATMENT, VisitForm
 from survpath.cohort.sources.table import Upload
 from survpath.cohort.study.names import Names
@@ -65,4 +66,4 @@ class EffectsPanel(Panel):
         return partial(self.model.recommend, as_of=as_of)
 
     def patients(self, upload: Upload) -> Patients:
-        return self.visits.patients(upload)
+        return patients_in(self.visits, upload)

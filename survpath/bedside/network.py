@@ -54,20 +54,13 @@ class NetworkPanel(Panel):
         typed = {name: value for name, value in cells[-1].items() if not name.startswith(_SET)}
         now = self.model.answer(given)
         instead, bounds, notes = self._what_if(given, do) if do else ({}, {}, [])
-        affected = network.descendants(do)
-        columns = [now, {name: values for name, values in instead.items() if name in affected}][: 1 + bool(instead)]
+        columns = [now, instead] if instead else [now]
         shown = [node for node in network.nodes if any(node.name in column for column in columns)]
         start = max([0, *(node.months for node in survival if node.name in given)])
         died = any(given.get(node.name) == node.states[DEAD] for node in survival)
         landmark = self.model.training.landmark if self.model.training else 0
-        lines = [
-            Line(label, colour, np.array([since, *alive]), np.array([1, *alive.values()]), dashed=colour != BLUE)
-            for (label, colour, since), column in zip(
-                [("As entered", BLUE, start or landmark), ("What if", VERMILION, landmark)], columns, strict=False
-            )
-            if not (died and column is now)
-            if (alive := {node.months: column[node.name][ALIVE] for node in survival if node.name in column})
-        ]
+        entered = [] if died else self._curve("As entered", BLUE, start or landmark, now)
+        lines = entered + self._curve("What if", VERMILION, landmark, instead)
         context = {
             "survival": [node for node in shown if node.role == "survival"],
             "outcomes": [node for node in shown if node.role == "outcome"],
@@ -101,6 +94,12 @@ class NetworkPanel(Panel):
         ]
         return Patients(list(codes), [(patient, [row]) for patient, *row in zip(ids, *states, strict=True)])
 
+    def _curve(self, label: str, colour: str, since: float, chances: dict[str, np.ndarray]) -> list[Line]:
+        """Empty if `chances` say nothing of survival."""
+        alive = {node.months: chances[node.name][ALIVE] for node in self.model.survival_nodes if node.name in chances}
+        months, survival = np.array([since, *alive]), np.array([1, *alive.values()])
+        return [Line(label, colour, months, survival, dashed=colour != BLUE)] if alive else []
+
     def _entered(self, cells: dict[str, str | None]) -> tuple[dict[str, str], dict[str, str]]:
         """The states observed and those imposed."""
         given: dict[str, str] = {}
@@ -131,7 +130,7 @@ class NetworkPanel(Panel):
                     return {}, {}, [f"almost no patient like this had {state}, so the data cannot say what it would do"]
                 notes.append(f"in the cohort, about {share:.0%} of patients like this had {state}")
         if earlier == given:
-            return model.answer(given, do), {}, notes
+            return {name: chances for name, chances in model.answer(given, do).items() if name in affected}, {}, notes
         tables = {name: model.counterfactual(name, given, do).table for name in affected}
         return (
             {name: table["probability"].to_numpy() for name, table in tables.items()},

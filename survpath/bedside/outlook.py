@@ -7,6 +7,7 @@ import numpy as np
 from survpath import staging
 from survpath.bedside.panel import Answer, Cells, Panel, Patients, Tabulator
 from survpath.bedside.plot import Line, Plot
+from survpath.bedside.prefill import patients_in
 from survpath.bedside.rendering import templates
 from survpath.bedside.visits import TREATMENT, VisitForm
 from survpath.cohort.cohort import Cohort
@@ -99,7 +100,7 @@ class OutlookPanel(Panel):
         )
 
     def patients(self, upload: Upload) -> Patients:
-        return self.visits.patients(upload)
+        return patients_in(self.visits, upload)
 
     def _lines(self, cohort: Cohort, node: Node | None) -> list[Line]:
         lines = []

@@ -1,9 +1,7 @@
-"""The form for a model that reads visits, and the way from it, or from a file, to a cohort."""
+"""The form for a model that reads visits, and the way from it to a cohort."""
 
 import math
 import re
-import warnings
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from itertools import repeat
@@ -12,21 +10,17 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.bedside.panel import CellError, Cells, Field, Form, Patients, Remark
-from survpath.cohort.cells.words import name_key
+from survpath.bedside.panel import CellError, Cells, Field, Form, Remark
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import decide
 from survpath.cohort.findings import RowError
-from survpath.cohort.reading import read_table, read_visits
+from survpath.cohort.reading import read_visits
 from survpath.cohort.rows import Rows
-from survpath.cohort.sources.table import Upload
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
-from survpath.errors import DataError, SurvpathWarning
 from survpath.report.words import sentence
 
 TREATMENT = "Treatment given at this visit"
-_ONE_PATIENT_BYTES = 50_000
 _NO_YES = [("0", "no"), ("1", "yes")]
 _FLAG_RULE = re.compile(r"(\w+) (<=|>) 0(?![.\d])")
 # Advice that only the study's author can follow.
@@ -111,32 +105,6 @@ class VisitForm:
             raise CellError(Remark(0, self.form.zero.name, f"Fill in “{self.form.zero.label}” to see the answer."))
         return cohort, [remark for rows in seen for remark in self._doubts(rows, cells)]
 
-    def patients(self, upload: Upload) -> Patients:
-        """Dates and decimals are read by the whole file's conventions, and handed back in a plain spelling."""
-        seen: list[Rows] = []
-        cohort = read_visits(self._identified(upload), self.study, self.columns, required=(), inspect=seen.append)
-        if not cohort.visits.height:
-            raise DataError(f"{upload}: there are no visits under its header.")
-        if self.form.time and seen[0].dated != self.form.dated:
-            expected = "dates" if self.form.dated else f"numbers of {self.study.data.unit}"
-            raise DataError(f"{upload}, column '{self.form.time}': give the times as {expected}, as in training.")
-        clock = {"_time": self.form.time, "_zero": self.form.zero and self.form.zero.name}
-        columns: dict[str, list[str | None]] = defaultdict(list)
-        owners: list[int] = []
-        for batch, rows in enumerate(seen):
-            owners += (rows["_patient"] + sum(earlier.patients for earlier in seen[:batch])).tolist()
-            for name, field in self.fields.items():
-                columns[field.name] += self._spelt(rows.frame, name)
-            for days, header in clock.items():
-                if header:
-                    columns[header] += map(self._cell, rows.as_given(rows[days]))
-        if blank := [field.label for field in self.fields.values() if not any(columns[field.name])]:
-            warnings.warn(f"The file has nothing for: {', '.join(blank)}.", SurvpathWarning, stacklevel=2)
-        ids, visits = cohort.patients["patient"].to_list(), defaultdict(list)
-        for owner, *cells in zip(owners, *columns.values(), strict=True):
-            visits[ids[owner]].append(cells)
-        return Patients(list(columns), list(visits.items()))
-
     def findings(self, cohort: Cohort) -> list[dict[str, Any]]:
         """What the latest visit's answer rests on."""
         latest = cohort.visits[-1]
@@ -148,18 +116,8 @@ class VisitForm:
             }
             for name, field in self.fields.items()
             if field.group != TREATMENT and name in latest
-            for value in self._spelt(latest, name)
+            for value in self.spelt(latest, name)
         ]
-
-    def _identified(self, upload: Upload) -> Upload | list[dict[str, Any]]:
-        """A few rows that have only the form's own columns, and so no ID, are one patient's."""
-        if len(upload.content) > _ONE_PATIENT_BYTES or self.study.data.name or not self.form.time:
-            return upload
-        table = read_table(upload, self.study)
-        asked = {name_key(name) for name in (*self.form.columns, *self.fields)} - {
-            name_key(self.study.data.patient or "")
-        }
-        return table.to_dicts() if table.height and asked.issuperset(map(name_key, table.columns)) else upload
 
     def _field(self, name: str, group: str) -> Field:
         column = self.columns.get(name, Column("number"))
@@ -197,18 +155,18 @@ class VisitForm:
                 elif re.search(r",\d{3}$" if self.decimal == "." else r"\.\d{3}$", typed):
                     yield Remark(row, field.name, f"{typed} is read as {self._number(value)}.")
 
-    def _spelt(self, frame: pl.DataFrame, name: str) -> list[str | None]:
+    def spelt(self, frame: pl.DataFrame, name: str) -> list[str | None]:
         """A column as text that reads back as the same values."""
         far = frame[f"_far:{name}"].to_list() if f"_far:{name}" in frame else repeat(None)
-        return list(map(self._cell, frame[name].to_list(), far))
+        return list(map(self.cell, frame[name].to_list(), far))
 
-    def _cell(self, value: object, far: float | None = None) -> str | None:
+    def cell(self, value: object, far: float | None = None) -> str | None:
         if not isinstance(value, float):
             return None if value is None else str(value)
         if far is None:
             return repr(value).removesuffix(".0").replace(".", self.decimal)
         limit = float(f"{value:.14g}")  # >200 is held as the next number above 200
-        return f"{'>' if far > value else '<'}{'=' * (value == limit)}{self._cell(limit)}"
+        return f"{'>' if far > value else '<'}{'=' * (value == limit)}{self.cell(limit)}"
 
     def _number(self, value: float) -> str:
         return f"{value:.6g}".replace(".", self.decimal) if abs(value) < 1e5 else f"{value:.0f}"
