@@ -173,7 +173,7 @@ def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: 
         from distributed import Client, KilledWorker, as_completed
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise StudyError("A scheduler needs Dask. Install it with: pip install 'survpath[cluster]'") from None
+        raise StudyError("A scheduler needs Dask. Install it with: pip install distributed") from None
     try:
         get_address_host_port(address)  # a client would hang on a malformed address
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)

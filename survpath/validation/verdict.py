@@ -23,9 +23,13 @@ class Verdict:
 
 def with_outcomes(differences: pl.DataFrame, kinds: Mapping[str, str]) -> pl.DataFrame:
     """Add Holm's `adjusted_p`, over all comparisons with one kind of system in one cohort, and `outcome`."""
-    family = ["cohort", pl.col("versus").replace_strict(kinds, return_dtype=pl.String)]
+    from statsmodels.stats.multitest import multipletests
+
     p = pl.col("p_value")
-    holm = (p * (p.count() - p.cum_count() + 1)).cum_max().clip(upper_bound=1).over(family, order_by="p_value")
+    tested = differences.with_row_index().drop_nulls("p_value")
+    adjusted = pl.repeat(None, differences.height, dtype=pl.Float64, eager=True)
+    for _, family in tested.group_by("cohort", pl.col("versus").replace_strict(kinds, return_dtype=pl.String)):
+        adjusted.scatter(family["index"], multipletests(family["p_value"].to_numpy(), method="holm")[1])
     outcome = (
         pl.when(p.is_null())
         .then(pl.lit("not estimable"))
@@ -33,7 +37,7 @@ def with_outcomes(differences: pl.DataFrame, kinds: Mapping[str, str]) -> pl.Dat
         .then(pl.lit("no clear difference"))
         .otherwise(pl.when(pl.col("difference") > 0).then(pl.lit("better")).otherwise(pl.lit("worse")))
     )
-    return differences.with_columns(adjusted_p=holm).with_columns(outcome=outcome)
+    return differences.with_columns(adjusted_p=adjusted).with_columns(outcome=outcome)
 
 
 def give_verdict(

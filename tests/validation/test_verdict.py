@@ -29,15 +29,11 @@ def verdict(error=0.01, **c_index):
     return give_verdict(pl.DataFrame(overall), with_outcomes(pl.DataFrame(differences), KINDS), {"bclc": "BCLC"}, KINDS)
 
 
-def test_holm_adjustment_matches_statsmodels():
-    from statsmodels.stats.multitest import multipletests
-
+def test_holm_adjustment_worked_by_hand():
     p = [0.04, 0.001, None, 0.03, 0.6]
     table = pl.DataFrame({"system": list("abcde"), "p_value": p, "difference": [1, -1, None, 1, 1]})
     found = with_outcomes(table.with_columns(cohort=pl.lit("held-out"), versus=pl.lit("bclc")), KINDS)
-    assert found["adjusted_p"].drop_nulls().to_list() == pytest.approx(
-        multipletests(list(filter(None, p)), method="holm")[1]
-    )
+    assert found["adjusted_p"].to_list() == pytest.approx([0.09, 0.004, None, 0.09, 0.6])
     assert found["outcome"].to_list()[:3] == ["no clear difference", "worse", "not estimable"]
 
 
