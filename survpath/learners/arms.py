@@ -12,6 +12,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from survpath.parallel import one_thread
 from survpath.stats.cox import CoxLikelihood, breslow
 from survpath.stats.folds import deal_folds
 
@@ -89,12 +90,11 @@ def tune(paths: Sequence[Iterator[Fitted]], loss: Callable[[int, Fitted], float]
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """The matrices here are small, so more BLAS threads only get in each other's way."""
+def fitting() -> Iterator[None]:
+    """One BLAS thread while learners are fitted."""
     import scipy.optimize  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1):
+    with one_thread():
         yield
 
 

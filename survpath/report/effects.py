@@ -75,6 +75,15 @@ def _average(section: Section, analysis: EffectsAnalysis) -> None:
         },
         note=said.averaged_over(analysis),
     )
+    if drift := averages.drift:
+        text = (
+            f"The weighted hazard ratio is {drift.early:.2f} up to {drift.split_months:.3g} months and "
+            f"{drift.late:.2f} after (test of proportional hazards: {words.p_equals(drift.p_value)})."
+        )
+        if drift.p_value < 0.05:
+            section.caution(f"{text} One ratio misleads here. Quote the months gained, which need no constant ratio.")
+        else:
+            section.note(text)
     crude, weighted, counted = (averages.curves[key] for key in (average.CRUDE, average.IPTW, average.AVERAGED))
     panels = _panels(charts.ARMS, horizon, crude, None if averages.overall(average.IPTW)["note"] else weighted, counted)
     section.figure("curves", panels, f"Survival by treatment. Numbers at risk count {said.unit(analysis)}.")

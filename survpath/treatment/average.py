@@ -16,7 +16,7 @@ from survpath.stats.curves import Curve, kaplan_meier
 from survpath.treatment.adjustment import known_beforehand
 from survpath.treatment.robust import Adjusted
 from survpath.treatment.trial import Trial, emulate, too_few
-from survpath.treatment.weighted import log_hazard_ratio, restricted_mean_difference
+from survpath.treatment.weighted import Drift, hazard_ratio_drift, log_hazard_ratio, restricted_mean_difference
 from survpath.validation.baseline import standardised_difference
 
 EVERYONE, AVERAGED = "everyone", "averaged over"
@@ -38,6 +38,7 @@ class Averages:
     balance: pl.DataFrame  # standardised differences before and after weighting
     overlap: pl.DataFrame  # rows of each arm, by their chance of treatment
     curves: dict[str, list[Curve]]  # crude, IPTW, and unweighted of those averaged over: untreated, then treated
+    drift: Drift | None  # of the IPTW hazard ratio
     comparable_share: float
     averaged_share: float  # of the rows, those that the adjusted figures are over
 
@@ -77,6 +78,7 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
         for name, among in {EVERYONE: everyone, **groups}.items()
         for method in (CRUDE, IPTW, DOUBLY_ROBUST, OPEN_CHOICE)
     ]
+    weighted = "note" not in line(EVERYONE, IPTW, population)
     labels = [label for finding in trial.findings for label in finding.labels]
     balance = [
         (label, *(standardised_difference(rows.x[:, j], rows.treated, w) for w in (None, weights)))
@@ -95,6 +97,7 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
             IPTW: arm_curves(rows.take(population), weights[population]),
             AVERAGED: arm_curves(rows.take(population)),
         },
+        drift=hazard_ratio_drift(rows.take(population), weights[population]) if weighted else None,
         comparable_share=float(adjusted.comparable.mean()),
         averaged_share=float(population.mean()),
     )

@@ -16,7 +16,7 @@ from survpath.cohort.study import Study
 from survpath.errors import StudyError, SurvpathWarning, suggest
 from survpath.files import saved
 from survpath.files.atomic import PathLike
-from survpath.learners.arms import FOLDS, gain, one_thread, restricted_mean
+from survpath.learners.arms import FOLDS, fitting, gain, restricted_mean
 from survpath.learners.ensemble import LEARNERS, Ensemble, learn
 from survpath.learners.propensity import Propensity, chance, cross_fit_propensity
 from survpath.treatment.adjustment import describe_visits
@@ -174,7 +174,7 @@ def fit_effects(
     return model
 
 
-@one_thread()
+@fitting()
 def fit_trial(cohort: Cohort, trial: Trial, learner: str, seed: int) -> EffectsModel:
     rows, fold = trial.rows, trial.rows.folds(FOLDS, seed)
     propensities, odds = cross_fit_propensity(rows, fold, seed)

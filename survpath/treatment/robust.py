@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from survpath.learners.arms import FOLDS, Sample, one_thread, restricted_mean, survival_curves
+from survpath.learners.arms import FOLDS, Sample, fitting, restricted_mean, survival_curves
 from survpath.learners.ensemble import stack
 from survpath.learners.linear import cox
 from survpath.learners.propensity import chance, cross_fit_propensity
@@ -33,7 +33,7 @@ class Adjusted:
     bounds: tuple[float, float]
 
     @classmethod
-    @one_thread()
+    @fitting()
     def of(cls, trial: Trial, seed: int = 0) -> Self:
         rows, months, fold = trial.rows, trial.months, trial.rows.folds(FOLDS, seed)
         odds = cross_fit_propensity(rows, fold, seed)[1]

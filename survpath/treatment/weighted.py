@@ -1,5 +1,8 @@
 """Two groups compared under weights. Errors are robust, count each patient once, and take the weights as known."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from survpath.learners.arms import Sample
@@ -48,3 +51,22 @@ def log_hazard_ratio(rows: Sample, weights: np.ndarray) -> Estimate:
     )
     residuals = weights * (rows.event * (rows.treated - pooled.at(rows.time, share)) - expected)
     return Estimate(beta, np.bincount(rows.patient, residuals) / (pooled.events @ (share * (1 - share))))
+
+
+class Drift(NamedTuple):
+    """The hazard ratio over the earlier and the later half of the events, and the test that they are equal."""
+
+    split_months: float
+    early: float
+    late: float
+    p_value: float
+
+
+def hazard_ratio_drift(rows: Sample, weights: np.ndarray) -> Drift | None:
+    """A test of proportional hazards. The usual one, on Schoenfeld residuals, rejects far too often under weights."""
+    split = float(np.median(rows.time[rows.event]))
+    halves = rows.time <= split, rows.time > split
+    early, late = (log_hazard_ratio(replace(rows, event=rows.event & half), weights) for half in halves)
+    if not (early.estimable and late.estimable):
+        return None
+    return Drift(split, float(np.exp(early.value)), float(np.exp(late.value)), (late - early).p_value)

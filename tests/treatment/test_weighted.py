@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from survpath.learners.arms import Sample
-from survpath.treatment.weighted import log_hazard_ratio, restricted_mean_difference
+from survpath.treatment.weighted import hazard_ratio_drift, log_hazard_ratio, restricted_mean_difference
 
 
 def test_weighted_clustered_estimates_agree_with_r(rscript):
@@ -38,3 +38,16 @@ def test_an_arm_without_events_has_no_hazard_ratio():
     treated = np.arange(10) < 5
     rows = Sample(np.zeros((10, 1)), np.arange(10.0, 0, -1), ~treated, treated, np.arange(10))
     assert not log_hazard_ratio(rows, np.ones(10)).estimable
+
+
+def test_crossing_hazards_are_found_and_proportional_ones_seldom_are():
+    def drift(seed, shape):
+        rng = np.random.default_rng(seed)
+        treated, weights = rng.random(300) < 0.5, rng.lognormal(0, 0.6, 300)
+        time = rng.weibull(np.where(treated, shape, 1))
+        return hazard_ratio_drift(Sample(np.zeros((300, 1)), time, time > 0, treated, np.arange(300)), weights)
+
+    crossing = drift(0, 0.5)
+    assert crossing.early > 1 > crossing.late
+    assert crossing.p_value < 0.01
+    assert np.mean([drift(seed, 1).p_value < 0.05 for seed in range(200)]) < 0.09
