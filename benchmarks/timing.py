@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+import warnings
 from pathlib import Path
 
 import survpath
@@ -132,6 +133,9 @@ def time_calls(patients, wanted):
     """In this process, so that memory is the peak while the call runs, with all that is already loaded."""
     Path("few.csv").write_text("".join(Path("visits.csv").read_text().splitlines(keepends=True)[: patients // 10]))
     names = {name: getattr(survpath, name) for name in survpath.__all__}
+    functions = {name for name, value in names.items() if inspect.isfunction(value)} - {"demo", "serve"}
+    if untimed := [name for name in functions if not any(f"{name}(" in call for call in calls(0))]:
+        raise SystemExit(f"Add these to the benchmark: {', '.join(untimed)}")
     for call in calls(patients):
         if wanted(call) or " = " in call.partition("(")[0]:
             with contextlib.suppress(OSError):
@@ -146,14 +150,12 @@ def peak_gigabytes():
         return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
-def main(arguments=None):
+def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="the small cohort alone")
     parser.add_argument("--only", action="append", help="jobs that contain this text, and what they need")
-    options = parser.parse_args(arguments)
-    functions = {name for name in survpath.__all__ if inspect.isfunction(getattr(survpath, name))} - {"demo", "serve"}
-    if untimed := [name for name in functions if not any(f"{name}(" in call for call in calls(0))]:
-        raise SystemExit(f"Add these to the benchmark: {', '.join(untimed)}")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
 
     def wanted(job):
         return not options.only or any(text in job for text in options.only)
