@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from survpath.networks import agrum
-from survpath.networks.findings import start_rows
-from survpath.networks.learning import fit_network
-from survpath.networks.prediction import read_evidence, survival
+from survpath.networks.core import agrum
+from survpath.networks.risk.findings import start_rows
+from survpath.networks.risk.learning import fit_network
+from survpath.networks.risk.prediction import read_evidence, survival
 from survpath.stats.accuracy import auc
 from survpath.workflows.network_validation import validate_network
 from survpath.workflows.reading import read

@@ -5,12 +5,12 @@ from .cohort.drafting import draft_study as draft_study
 from .cohort.simulate import simulate as simulate
 from .errors import SurvpathError as SurvpathError
 from .errors import SurvpathWarning as SurvpathWarning
-from .networks.compliance import follow_guideline as follow_guideline
 from .networks.files import load_network as load_network
-from .networks.learning import fit_network as fit_network
+from .networks.guidelines.compliance import follow_guideline as follow_guideline
+from .networks.guidelines.pathways import fit_pathways as fit_pathways
+from .networks.guidelines.what_if import what_if as what_if
 from .networks.model import NetworkModel as NetworkModel
-from .networks.pathway_model import fit_pathways as fit_pathways
-from .networks.what_if import what_if as what_if
+from .networks.risk.learning import fit_network as fit_network
 from .prognosis.model import Model as Model
 from .prognosis.model import load as load
 from .report.charts import chart as chart
@@ -20,8 +20,8 @@ from .report.effects import effects_report as effects_report
 from .report.figures import save_chart as save_chart
 from .report.map_files import to_dot as to_dot
 from .report.map_files import to_graphml as to_graphml
-from .report.network_guideline import guideline_report as guideline_report
-from .report.network_report import network_report as network_report
+from .report.network.guideline import guideline_report as guideline_report
+from .report.network.page import network_report as network_report
 from .staging import stage as stage
 from .treatment.average import average_effects as average_effects
 from .treatment.explain import explain_effects as explain_effects

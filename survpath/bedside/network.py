@@ -9,8 +9,8 @@ from survpath.bedside.plot import Line, Plot
 from survpath.cohort.sources.table import Upload
 from survpath.cohort.study.names import Names
 from survpath.errors import StudyError
+from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Node, show
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import ALIVE, DEAD, UNKNOWN, Node, show
 from survpath.report.theme import BLUE, VERMILION
 
 _SET = "do:"  # before a node's name: the state is imposed, not observed

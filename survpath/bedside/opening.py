@@ -12,7 +12,7 @@ from survpath.bedside.outlook import OutlookPanel
 from survpath.bedside.panel import Panel
 from survpath.errors import FileError
 from survpath.files import saved
-from survpath.networks.exchange import FORMATS
+from survpath.networks.expert.exchange import FORMATS
 from survpath.networks.files import load_network
 from survpath.networks.model import NetworkModel
 from survpath.prognosis.model import Model, load

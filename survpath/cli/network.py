@@ -80,7 +80,7 @@ network.command_class = options.Command
 def fit(data: Path, study: Path, horizons: list[float] | None, seed: int, output: Path) -> None:
     """Learn a risk network from a cohort."""
     from survpath.cohort.reading import read
-    from survpath.networks.learning import fit_network
+    from survpath.networks.risk.learning import fit_network
 
     model = fit_network(read(data, study), horizons, seed=seed)
     model.save(output)
@@ -137,8 +137,8 @@ def counterfactual(path: Path, target: str, given: dict[str, str], do: dict[str,
 @network_output
 def update(path: Path, data: Path, em_steps: int, output: Path) -> None:
     """Update an expert network's tables from data."""
+    from survpath.networks.core.tables import unseen_rows
     from survpath.networks.files import load_network
-    from survpath.networks.tables import unseen_rows
 
     model = load_network(path).update(data, em_steps=em_steps)
     model.save(output)
@@ -186,7 +186,7 @@ def show(path: Path, output: Path | None) -> None:
             click.echo(f"  parents: {parents or 'none'}\n  Markov blanket: {blanket or 'none'}")
         return
     from survpath.report.figures import save_chart
-    from survpath.report.network_report import network_report
+    from survpath.report.network.page import network_report
 
     page = network_report(model)
     if output.suffix.lower() in _PICTURES:
@@ -216,7 +216,7 @@ def validate(data: Path, study: Path, output: Path | None, **settings: Any) -> N
 @options.report_output
 def report(data: Path, study: Path, export: str | None, output: Path, **settings: Any) -> None:
     """Learn, validate and draw a risk network, as one page."""
-    from survpath.report.network_report import network_report
+    from survpath.report.network.page import network_report
     from survpath.workflows.network_validation import validate_network
     from survpath.workflows.reading import read
 
@@ -232,7 +232,7 @@ def _guideline(ctx: click.Context, param: click.Parameter, name: str) -> Path | 
 def _print_guideline(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
     if name is not None:
         from survpath.errors import suggest
-        from survpath.networks.guideline import built_in_guidelines
+        from survpath.networks.guidelines.guideline import built_in_guidelines
 
         known = built_in_guidelines()
         if name.casefold() not in known:
@@ -279,9 +279,9 @@ def guideline(
 
     from survpath.errors import NotEstimableError
     from survpath.files.tables import write_table
-    from survpath.networks.compliance import follow_guideline
-    from survpath.networks.pathway_model import fit_pathways
-    from survpath.networks.what_if import what_if
+    from survpath.networks.guidelines.compliance import follow_guideline
+    from survpath.networks.guidelines.pathways import fit_pathways
+    from survpath.networks.guidelines.what_if import what_if
 
     if (decisions and patients) or (export and not report):
         raise click.UsageError("Give --decisions or --patient, not both; and --export only with --report.")
@@ -300,7 +300,7 @@ def guideline(
             err=True,
         )
     if report:
-        from survpath.report.network_guideline import guideline_report
+        from survpath.report.network.guideline import guideline_report
 
         guideline_report(pathways or compliance).save(report, export=export)
     if pathways and save:

@@ -9,7 +9,7 @@ from survpath.cohort.study.loading import read_toml
 from survpath.errors import FileError, StudyError
 from survpath.files import saved
 from survpath.files.atomic import PathLike, write_file
-from survpath.networks import exchange, expert
+from survpath.networks.expert import definition, exchange
 from survpath.networks.model import KIND, NetworkModel
 
 MAX_BYTES = 50_000_000
@@ -18,11 +18,11 @@ MAX_BYTES = 50_000_000
 def load_network(source: PathLike | Mapping[str, Any]) -> NetworkModel:
     """Open a saved network, a readable .toml file (or a dict of that shape), or a .bif, .xmlbif or .net file."""
     if isinstance(source, Mapping):
-        return NetworkModel(expert.from_definition(dict(source)))
+        return NetworkModel(definition.from_definition(dict(source)))
     path = Path(source)
     suffix = path.suffix.lower()
     if suffix == ".toml":
-        return NetworkModel(expert.from_definition(read_toml(path), str(path)))
+        return NetworkModel(definition.from_definition(read_toml(path), str(path)))
     if suffix not in exchange.FORMATS:
         return saved.load(NetworkModel, KIND, path)
     try:
@@ -38,7 +38,7 @@ def load_network(source: PathLike | Mapping[str, Any]) -> NetworkModel:
 def save_network(model: NetworkModel, path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".toml":
-        write_file(path, expert.to_text(model.network))
+        write_file(path, definition.to_text(model.network))
     elif suffix in exchange.FORMATS:
         write_file(path, exchange.to_text(model.network, exchange.FORMATS[suffix]))
     else:

@@ -10,10 +10,10 @@ from survpath.cohort.cohort import Column
 from survpath.cohort.study import Study
 from survpath.errors import StudyError
 from survpath.files.atomic import PathLike
-from survpath.networks.findings import Source
-from survpath.networks.guideline import Guideline
-from survpath.networks.network import Given, Network, Node, as_number
-from survpath.networks.query import Answer, counterfactual, outlook, query
+from survpath.networks.core.network import Given, Network, Node, as_number
+from survpath.networks.core.query import Answer, counterfactual, outlook, query
+from survpath.networks.guidelines.guideline import Guideline
+from survpath.networks.risk.findings import Source
 
 KIND = "network"
 
@@ -85,19 +85,19 @@ class NetworkModel(msgspec.Struct, frozen=True):
 
     def predict(self, patients: Any, *, alive_at: float | None = None, target: str | None = None) -> pl.DataFrame:
         """One row for each patient in a file, a frame or a list of dicts, from whatever is known about them."""
-        from survpath.networks.prediction import predict
+        from survpath.networks.risk.prediction import predict
 
         return predict(self, patients, alive_at=alive_at, target=target)
 
     def evidence(self, patients: Any) -> tuple[pl.Series, dict[str, np.ndarray]]:
         """The patients' IDs, and for each node that the table informs the position of their state (-1 if blank)."""
-        from survpath.networks.prediction import evidence
+        from survpath.networks.risk.prediction import evidence
 
         return evidence(self, patients)
 
     def update(self, patients: Any, *, em_steps: int = 0) -> "NetworkModel":
         """The network after these patients, with its present tables as priors."""
-        from survpath.networks.records import update
+        from survpath.networks.expert.records import update
 
         if self.training:
             raise StudyError("A learned network is not updated. Fit it again on all the patients, or recalibrate it.")
@@ -105,7 +105,7 @@ class NetworkModel(msgspec.Struct, frozen=True):
 
     def recalibrate(self, patients: Any) -> "NetworkModel":
         """The network with its death rates moved to those of another cohort."""
-        from survpath.networks.prediction import read_cohort, recalibrate
+        from survpath.networks.risk.prediction import read_cohort, recalibrate
 
         return recalibrate(self, read_cohort(self, patients))
 

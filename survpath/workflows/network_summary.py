@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from survpath.errors import NotEstimableError
-from survpath.networks.compliance import COMPLIANT, OTHERWISE, Compliance
-from survpath.networks.explanation import arc_strengths, markov_blanket
+from survpath.networks.core.explanation import arc_strengths, markov_blanket
+from survpath.networks.core.network import ALIVE
+from survpath.networks.core.tables import unseen_rows
+from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
+from survpath.networks.guidelines.pathways import TREATMENT, PathwayModel, fit_pathways
+from survpath.networks.guidelines.what_if import if_all_compliant
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import ALIVE
-from survpath.networks.pathway_model import TREATMENT, PathwayModel, fit_pathways
-from survpath.networks.tables import unseen_rows
-from survpath.networks.what_if import if_all_compliant
 from survpath.stats.curves import Curve, kaplan_meier
 
 _IMPLAUSIBLE_RATIO = 3

@@ -12,14 +12,14 @@ import polars as pl
 from survpath import staging
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
-from survpath.networks import rivals
-from survpath.networks.batch import Codes, posterior
-from survpath.networks.findings import start_rows
-from survpath.networks.learning import fit_network
+from survpath.networks.core.batch import Codes, posterior
+from survpath.networks.core.network import DEAD, UNKNOWN
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import DEAD, UNKNOWN
-from survpath.networks.outcomes import NOT_ALIVE, FollowUp, follow_up, node_name, read_outcome
-from survpath.networks.prediction import read_cohort, read_evidence, recalibrate
+from survpath.networks.risk import rivals
+from survpath.networks.risk.findings import start_rows
+from survpath.networks.risk.learning import fit_network
+from survpath.networks.risk.outcomes import NOT_ALIVE, FollowUp, follow_up, node_name, read_outcome
+from survpath.networks.risk.prediction import read_cohort, read_evidence, recalibrate
 from survpath.parallel import run_jobs
 from survpath.stats import accuracy
 from survpath.stats.concordance import Estimate, concordance, mean_of

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from survpath.cohort.simulate import simulate
-from survpath.networks.learning import fit_network
+from survpath.networks.risk.learning import fit_network
 from survpath.prognosis.model import fit
 from survpath.treatment.model import fit_effects
 from survpath.workflows.reading import read

@@ -13,9 +13,9 @@ from survpath.bedside.server import required_token
 from survpath.cohort.simulate import simulate
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.files.tables import table_bytes
-from survpath.networks.compliance import follow_guideline
 from survpath.networks.files import load_network
-from survpath.networks.pathway_model import fit_pathways
+from survpath.networks.guidelines.compliance import follow_guideline
+from survpath.networks.guidelines.pathways import fit_pathways
 from survpath.prognosis.model import Model, fit
 from survpath.workflows.reading import read
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from survpath.networks.core.network import Node, build
 from survpath.networks.files import load_network
-from survpath.networks.network import Node, build
 
 
 @pytest.fixture

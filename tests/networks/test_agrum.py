@@ -8,7 +8,8 @@ import numpy as np
 import pyagrum
 import pytest
 
-from survpath.networks import agrum, exchange
+from survpath.networks.core import agrum
+from survpath.networks.expert import exchange
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 
 from survpath.errors import StudyError
-from survpath.networks import agrum, batch
-from survpath.networks.network import Node, build
+from survpath.networks.core import agrum, batch
+from survpath.networks.core.network import Node, build
 
 
 @pytest.mark.parametrize("wide", [1024, 1])

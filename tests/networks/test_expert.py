@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 
 from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.networks.core.tables import unseen_rows
 from survpath.networks.files import load_network
-from survpath.networks.tables import unseen_rows
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ import pytest
 from pytest import approx
 
 from survpath.errors import FileError, StudyError
-from survpath.networks import exchange
+from survpath.networks.core.network import Node, build, spread
+from survpath.networks.expert import exchange
 from survpath.networks.files import load_network
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import Node, build, spread
 
 FORMS = [".json", ".toml", ".bif", ".xmlbif", ".net"]
 BIF = """network unknown {

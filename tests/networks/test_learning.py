@@ -10,10 +10,10 @@ from pytest import approx
 from survpath.cohort.reading import read
 from survpath.cohort.simulate import simulate
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
-from survpath.networks import hazard
-from survpath.networks.explanation import arc_strengths, markov_blanket
+from survpath.networks.core.explanation import arc_strengths, markov_blanket
 from survpath.networks.files import load_network
-from survpath.networks.learning import fit_network
+from survpath.networks.risk import hazard
+from survpath.networks.risk.learning import fit_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 HORIZONS = [12, 24, 36]

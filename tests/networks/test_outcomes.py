@@ -5,7 +5,7 @@ from pytest import approx
 
 from survpath.cohort.reading import read
 from survpath.errors import StudyError
-from survpath.networks.learning import fit_network
+from survpath.networks.risk.learning import fit_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 

@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 
 from benchmarks.networks import BREAST, HORIZONS, breast_cohorts, external_auc, hidden
-from survpath.networks.learning import fit_network
-from survpath.report.network_report import network_report
+from survpath.networks.risk.learning import fit_network
+from survpath.report.network.page import network_report
 from survpath.workflows.network_validation import validate_network
 from survpath.workflows.reading import read
 

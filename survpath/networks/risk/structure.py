@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from survpath.cohort.cells.words import fold
 from survpath.cohort.study.network import Network as Settings
 from survpath.errors import StudyError, suggest
-from survpath.networks import agrum, tables
-from survpath.networks.agrum import Arc, Score
-from survpath.networks.batch import Codes, largest_joint, posterior
-from survpath.networks.network import MAX_CELLS, UNKNOWN, Network, Node, in_order
+from survpath.networks.core import agrum, tables
+from survpath.networks.core.agrum import Arc, Score
+from survpath.networks.core.batch import Codes, largest_joint, posterior
+from survpath.networks.core.network import MAX_CELLS, UNKNOWN, Network, Node, in_order
 
 SURVIVAL = "survival"
 _MANY_NODES = 30  # with more, each search takes long and one fold holds enough cells to judge by

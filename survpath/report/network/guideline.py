@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from survpath.networks.compliance import COMPLIANT, OTHERWISE, Compliance
-from survpath.networks.guideline import NO_BRANCH, NOT_KNOWN
-from survpath.networks.pathway_model import PathwayModel
+from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
+from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN
+from survpath.networks.guidelines.pathways import PathwayModel
 from survpath.report import words
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, versions
-from survpath.report.network_flow import flow_chart
-from survpath.report.network_report import draw_network
+from survpath.report.network.flow import flow_chart
+from survpath.report.network.page import draw_network
 from survpath.workflows.network_summary import GuidelineSummary, summarise_guideline
 
 

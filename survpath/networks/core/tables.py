@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.networks.batch import Codes, posterior
-from survpath.networks.network import UNKNOWN, Network, Node, describe_row
+from survpath.networks.core.batch import Codes, posterior
+from survpath.networks.core.network import UNKNOWN, Network, Node, describe_row
 
 DEFAULT_CONFIDENCE = 10.0  # patients that a written row is worth, unless its author says otherwise
 SMOOTHING = 0.5  # patients in each cell of a table that nobody wrote

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from survpath.networks.batch import posterior
-from survpath.networks.network import Network
+from survpath.networks.core.batch import posterior
+from survpath.networks.core.network import Network
 
 
 def arc_strengths(network: Network) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from survpath.errors import StudyError
-from survpath.networks.network import MAX_JOINT, UNKNOWN, Network
+from survpath.networks.core.network import MAX_JOINT, UNKNOWN, Network
 
 Codes = Mapping[str, np.ndarray]  # node -> each patient's state, or UNKNOWN
 Factor = tuple[list[str], np.ndarray]

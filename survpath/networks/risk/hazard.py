@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from survpath.networks.network import Term
+from survpath.networks.core.network import Term
 from survpath.stats.cox import CoxLikelihood
 
 Terms = list[list[Term]]  # for each period

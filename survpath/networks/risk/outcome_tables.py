@@ -4,10 +4,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from survpath.cohort.study.network import Network as Settings
-from survpath.networks import agrum, structure, tables
-from survpath.networks.batch import Codes
-from survpath.networks.network import ALIVE, DEAD, UNKNOWN, Network, Node, in_order
-from survpath.networks.structure import Constraints
+from survpath.networks.core import agrum, tables
+from survpath.networks.core.batch import Codes
+from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Network, Node, in_order
+from survpath.networks.risk import structure
+from survpath.networks.risk.structure import Constraints
 
 _FEWEST_TO_SEARCH = 20
 

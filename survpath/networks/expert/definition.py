@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from survpath.cohort.study.loading import convert
 from survpath.cohort.study.section import Section
 from survpath.errors import StudyError
-from survpath.networks.network import Network, Node, build, describe_row, in_order, show, states_between
-from survpath.networks.tables import DEFAULT_CONFIDENCE
+from survpath.networks.core.network import Network, Node, build, describe_row, in_order, show, states_between
+from survpath.networks.core.tables import DEFAULT_CONFIDENCE
 
 _CERTAIN = 1e12  # stands for `confidence = inf`, which JSON cannot hold
 Confidence = Annotated[float, Meta(gt=0)]

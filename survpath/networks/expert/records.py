@@ -11,10 +11,10 @@ from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, transl
 from survpath.cohort.sources.opening import open_table
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError, StudyError, SurvpathWarning
-from survpath.networks import tables
-from survpath.networks.batch import Codes, posterior
-from survpath.networks.findings import to_codes
-from survpath.networks.network import UNKNOWN, Network, Node
+from survpath.networks.core import tables
+from survpath.networks.core.batch import Codes, posterior
+from survpath.networks.core.network import UNKNOWN, Network, Node
+from survpath.networks.risk.findings import to_codes
 
 _ID_HEADERS = ("patient", "patient_id", "id")
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
-from survpath.networks.findings import read_finding
+from survpath.networks.core.network import UNKNOWN
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import UNKNOWN
+from survpath.networks.risk.findings import read_finding
 
 RIVALS = ("lasso", "support vector machine", "random forest")
 _MOST_PATIENTS = {"lasso": 20_000, "support vector machine": 4_000, "random forest": 20_000}

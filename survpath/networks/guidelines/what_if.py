@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from survpath.errors import DataError, suggest
-from survpath.networks.batch import distinct_rows, posterior
-from survpath.networks.network import UNKNOWN, show
-from survpath.networks.pathway_model import TREATMENT, WAIT, PathwayModel
+from survpath.networks.core.batch import distinct_rows, posterior
+from survpath.networks.core.network import UNKNOWN, show
+from survpath.networks.guidelines.pathways import TREATMENT, WAIT, PathwayModel
 
 AS_TREATED, BY_GUIDELINE, OTHERWISE, OTHER_WAIT = "as treated", "by the guideline", "otherwise", "other wait"
 _FEW = 10

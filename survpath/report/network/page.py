@@ -5,11 +5,11 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from survpath.networks.core.network import describe_row
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import describe_row
 from survpath.report import words
 from survpath.report.frame import Report, Section, versions
-from survpath.report.network_chart import network_chart
+from survpath.report.network.chart import network_chart
 from survpath.report.theme import GREY, colour_scale, values
 from survpath.workflows.network_summary import NetworkSummary, summarise_network
 from survpath.workflows.network_validation import HELD_OUT, NETWORK, NetworkValidation

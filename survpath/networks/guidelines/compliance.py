@@ -15,8 +15,8 @@ from survpath.cohort.study.consistency import refuse_outcomes
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
 from survpath.errors import StudyError, SurvpathWarning
-from survpath.networks.findings import Source, start_rows
-from survpath.networks.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline
+from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline
+from survpath.networks.risk.findings import Source, start_rows
 from survpath.staging.systems import built_in
 
 COMPLIANT, OTHERWISE = "compliant", "treated otherwise"

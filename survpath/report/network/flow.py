@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from survpath.report.network_chart import bend, placed
+from survpath.report.network.chart import bend, placed
 from survpath.report.theme import BLUE, GREY, INK, ORANGE, VERMILION, colour_scale
 
 _COLOURS = {"compliant": BLUE, "treated otherwise": VERMILION, "no branch": ORANGE, "unknown input": GREY}

@@ -11,8 +11,8 @@ import polars as pl
 from survpath.cohort.cohort import Cohort
 from survpath.cohort.expressions import decide
 from survpath.errors import StudyError
-from survpath.networks.batch import distinct_rows
-from survpath.networks.network import UNKNOWN, Node, show, states_between
+from survpath.networks.core.batch import distinct_rows
+from survpath.networks.core.network import UNKNOWN, Node, show, states_between
 
 MAX_LEVELS = 50
 MAX_FINDINGS = 200

@@ -11,8 +11,8 @@ from survpath.cohort.expressions import decide, evaluate
 from survpath.cohort.study.data import DAYS_PER_UNIT
 from survpath.cohort.study.network import Outcome
 from survpath.errors import NotEstimableError, StudyError
-from survpath.networks.findings import states_for, to_codes
-from survpath.networks.network import ALIVE, DEAD, UNKNOWN, Node, show
+from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Node, show
+from survpath.networks.risk.findings import states_for, to_codes
 from survpath.stats.accuracy import censoring_weights
 
 MAX_HORIZONS = 24

@@ -8,14 +8,15 @@ import numpy as np
 
 from survpath.cohort.study.network import Network as Settings
 from survpath.errors import NotEstimableError
-from survpath.networks import agrum, hazard, selection, structure
-from survpath.networks.batch import Codes
-from survpath.networks.findings import Finding
-from survpath.networks.hazard import Effect, Periods
+from survpath.networks.core import agrum
+from survpath.networks.core.batch import Codes
+from survpath.networks.core.network import DEAD, Network
 from survpath.networks.model import Choice
-from survpath.networks.network import DEAD, Network
-from survpath.networks.outcomes import FollowUp
-from survpath.networks.structure import SURVIVAL, Constraints
+from survpath.networks.risk import hazard, selection, structure
+from survpath.networks.risk.findings import Finding
+from survpath.networks.risk.hazard import Effect, Periods
+from survpath.networks.risk.outcomes import FollowUp
+from survpath.networks.risk.structure import SURVIVAL, Constraints
 from survpath.stats.folds import deal_folds
 
 FOLDS = 5

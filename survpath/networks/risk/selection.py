@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from survpath.errors import StudyError
-from survpath.networks.hazard import Beliefs, Effect, Periods, columns_of_each
+from survpath.networks.risk.hazard import Beliefs, Effect, Periods, columns_of_each
 
 MAX_ROWS = 2**15  # combinations of a survival node's parents
 _WIDEST_PAIR = 12

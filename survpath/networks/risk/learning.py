@@ -13,16 +13,23 @@ from survpath.cohort.expressions import columns_of
 from survpath.cohort.study.names import Names
 from survpath.cohort.study.network import Network as Settings
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
-from survpath.networks import hazard, selection, structure
-from survpath.networks.batch import largest_joint, refuse_if_dense
-from survpath.networks.findings import Finding, learn_finding, start_rows, study_sources
-from survpath.networks.hazard import Effect, Periods
+from survpath.networks.core.batch import largest_joint, refuse_if_dense
+from survpath.networks.core.network import DEAD, MAX_NODES, Network, Node, Term, in_order, show
 from survpath.networks.model import Choice, NetworkModel, Training
-from survpath.networks.network import DEAD, MAX_NODES, Network, Node, Term, in_order, show
-from survpath.networks.outcome_tables import with_parents_and_table
-from survpath.networks.outcomes import FollowUp, checked_horizons, follow_up, node_name, outcome_nodes, read_outcome
-from survpath.networks.structure import SURVIVAL, Constraints
-from survpath.networks.tuning import among_findings, main_effects, sample, tune
+from survpath.networks.risk import hazard, selection, structure
+from survpath.networks.risk.findings import Finding, learn_finding, start_rows, study_sources
+from survpath.networks.risk.hazard import Effect, Periods
+from survpath.networks.risk.outcome_tables import with_parents_and_table
+from survpath.networks.risk.outcomes import (
+    FollowUp,
+    checked_horizons,
+    follow_up,
+    node_name,
+    outcome_nodes,
+    read_outcome,
+)
+from survpath.networks.risk.structure import SURVIVAL, Constraints
+from survpath.networks.risk.tuning import among_findings, main_effects, sample, tune
 
 MIN_PATIENTS = 20
 # Patients used to choose parents and to estimate; more would change nothing but the time taken.

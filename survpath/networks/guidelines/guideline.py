@@ -2,7 +2,6 @@
 
 import graphlib
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +72,7 @@ def is_otherwise(condition: str) -> bool:
 
 
 def built_in_guidelines() -> dict[str, Path]:
-    folder = Path(str(resources.files("survpath.networks"))) / "guidelines"
+    folder = Path(__file__).parent
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import msgspec
 
 from survpath.errors import StudyError
-from survpath.networks import agrum
-from survpath.networks.network import MAX_CELLS, MAX_NODES, Network, Node, build
+from survpath.networks.core import agrum
+from survpath.networks.core.network import MAX_CELLS, MAX_NODES, Network, Node, build
 
 FORMATS: dict[str, agrum.Format] = {
     ".bif": "bif",

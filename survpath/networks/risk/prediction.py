@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from survpath.cohort.cohort import Cohort
 from survpath.cohort.reading import read, read_visits
 from survpath.errors import StudyError, SurvpathWarning
-from survpath.networks import records
-from survpath.networks.batch import Codes, posterior
-from survpath.networks.findings import read_finding, start_rows
+from survpath.networks.core.batch import Codes, posterior
+from survpath.networks.core.network import ALIVE, UNKNOWN, Term, show
+from survpath.networks.expert import records
 from survpath.networks.model import NetworkModel, Training
-from survpath.networks.network import ALIVE, UNKNOWN, Term, show
-from survpath.networks.outcomes import FollowUp, checked_horizons, follow_up, node_name, read_outcome
+from survpath.networks.risk.findings import read_finding, start_rows
+from survpath.networks.risk.outcomes import FollowUp, checked_horizons, follow_up, node_name, read_outcome
 from survpath.stats.curves import kaplan_meier
 
 

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from survpath.cohort.cells.words import name_key
 from survpath.errors import NotEstimableError, StudyError
-from survpath.networks import hazard
-from survpath.networks.compliance import NONE, Compliance
-from survpath.networks.findings import MAX_LEVELS, Finding, learn_finding, states_for, study_sources, to_codes
-from survpath.networks.learning import MIN_PATIENTS, Learned, describe_training, learn
+from survpath.networks.core.network import UNKNOWN, Node, Term, show
+from survpath.networks.guidelines.compliance import NONE, Compliance
 from survpath.networks.model import NetworkModel
-from survpath.networks.network import UNKNOWN, Node, Term, show
-from survpath.networks.outcomes import FollowUp, checked_horizons, follow_up, in_months
-from survpath.networks.structure import SURVIVAL, Constraints
+from survpath.networks.risk import hazard
+from survpath.networks.risk.findings import MAX_LEVELS, Finding, learn_finding, states_for, study_sources, to_codes
+from survpath.networks.risk.learning import MIN_PATIENTS, Learned, describe_training, learn
+from survpath.networks.risk.outcomes import FollowUp, checked_horizons, follow_up, in_months
+from survpath.networks.risk.structure import SURVIVAL, Constraints
 from survpath.parallel import run_jobs
 
 TREATMENT, WAIT, NO_WAIT = "treatment", "wait", "not treated"

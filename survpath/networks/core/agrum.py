@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from survpath.errors import NotEstimableError, StudyError
-from survpath.networks.batch import largest_joint, refuse_if_dense
-from survpath.networks.network import Network, Node, build, describe, in_order
+from survpath.networks.core.batch import largest_joint, refuse_if_dense
+from survpath.networks.core.network import Network, Node, build, describe, in_order
 
 Arc = tuple[str, str]
 Score = Literal["bic", "aic"]

@@ -10,8 +10,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath.errors import StudyError, SurvpathWarning
-from survpath.networks import agrum, batch
-from survpath.networks.network import ALIVE, Given, Network, Node, describe, in_order, show, spread
+from survpath.networks.core import agrum, batch
+from survpath.networks.core.network import ALIVE, Given, Network, Node, describe, in_order, show, spread
 
 _TWIN = " (had it been so)"
 

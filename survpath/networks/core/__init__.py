@@ -1,0 +1,1 @@
+"""A discrete Bayesian network, and exact answers from it. Knows no cohorts."""

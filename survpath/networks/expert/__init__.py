@@ -1,0 +1,1 @@
+"""Networks that people write or import, and tables whose columns are their nodes."""

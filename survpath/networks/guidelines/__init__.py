@@ -1,0 +1,1 @@
+"""Guidelines as decision trees: compliance, and what would have happened otherwise."""

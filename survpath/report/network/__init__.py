@@ -1,0 +1,1 @@
+"""The reports on Bayesian networks and on guidelines, and their drawings."""
