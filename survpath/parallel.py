@@ -1,5 +1,6 @@
 """Independent jobs on all cores or on a Dask cluster, with the same results either way, and the progress bar."""
 
+import os
 import pickle
 import signal
 import sys
@@ -66,6 +67,14 @@ def run_jobs(
     for message, category in dict.fromkeys(warning for _, given in outcomes for warning in given):
         warnings.warn(message, category, stacklevel=2)
     return [result for result, _ in outcomes]
+
+
+def in_threads(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """For NumPy work on large shared arrays, which a process would have to copy."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1 if _inside_job() else min(4, os.cpu_count() or 1)) as pool:
+        return list(pool.map(function, jobs))
 
 
 def one_thread() -> Any:

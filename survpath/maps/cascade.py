@@ -11,6 +11,9 @@ from survpath.maps.offered import offered_rules
 from survpath.maps.rules import Findings, Rule
 from survpath.maps.splitter import Splitter
 from survpath.maps.walk import grouped, walk_slices
+from survpath.parallel import in_threads
+
+_ROWS_WORTH_THREADS = 50_000
 
 
 @dataclass
@@ -37,18 +40,22 @@ def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[B
     splitter = Splitter(cohort.study, rules, hazard_ratios=hazard_ratios)
     branches = [Branch(0, "", "all patients", None)]
 
+    def decide(visits: np.ndarray) -> Decision:
+        event = cohort.event[visits]
+        enough = np.count_nonzero(event) >= splitter.deaths_needed
+        return splitter.decide(cohort.months_left[visits], event, findings.answers(rules if enough else [], visits))
+
     def grow_slice(slice_: int, previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
         previous = descend(branches, findings, slice_ - 1, previous, rows)
         counted = ((cohort.slice[rows] == slice_) & (cohort.months_left[rows] > 0)).nonzero()[0]
         counted = counted[cohort.months_left[rows[counted]].argsort()]
-        for index, members in enumerate(grouped(previous[counted], len(branches))):
-            if (branch := branches[index]).slice < slice_ - 1:
-                continue
-            visits = rows[counted[members]]
-            event = cohort.event[visits]
-            enough = np.count_nonzero(event) >= splitter.deaths_needed
-            answers = findings.answers(rules if enough else [], visits)
-            branch.decision = splitter.decide(cohort.months_left[visits], event, answers)
+        groups = grouped(previous[counted], len(branches))
+        parents = [index for index, branch in enumerate(branches) if branch.slice == slice_ - 1]
+        visits = [rows[counted[groups[index]]] for index in parents]
+        decisions = in_threads(decide, visits) if len(counted) > _ROWS_WORTH_THREADS else map(decide, visits)
+        for index, decision in zip(parents, decisions, strict=True):
+            branch = branches[index]
+            branch.decision = decision
             rule = splitting_rule(branch)
             for mark, condition in [("n", rule.opposite), ("y", rule.text)] if rule else [(".", "no split")]:
                 branch.children.append(len(branches))

@@ -88,7 +88,7 @@ class Findings:
         column = rule.columns[0]
         if column not in self._arrays:
             values = self.cohort.visits[column]
-            levels = values.drop_nulls().unique().to_list()
+            levels = sorted(values.drop_nulls().unique())
             self._level_codes[column] = {level: code for code, level in enumerate(levels)}
             self._arrays[column] = values.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         said = dict.fromkeys(rule.other_levels, 0) | dict.fromkeys(rule.levels or [], 1)

@@ -8,7 +8,7 @@ import numpy as np
 from survpath.cohort.study import Study
 from survpath.maps.map import Candidate, Decision, HazardRatio, Split
 from survpath.maps.rules import Rule
-from survpath.stats.cox import CoxLikelihood, Ties, independent_columns, two_group_hazard_ratio
+from survpath.stats.cox import CoxLikelihood, Solution, Ties, independent_columns, two_group_hazard_ratio
 from survpath.stats.logrank import logrank
 from survpath.stats.normal import adjust_p_values, chi_square_p, normal_quantile
 
@@ -89,31 +89,50 @@ def _eliminate(
         return importance, outcomes
 
     start = np.linalg.solve(information[columns][:, columns], score[columns]).clip(-2, 2)
-    beta, full, information, _ = (part[0] for part in likelihood.maximise(x[:, columns], start[None], settled=_SETTLED))
+    model = Solution(*(part[0] for part in likelihood.maximise(x[:, columns], start[None], settled=_SETTLED)))
     while len(droppable := (columns >= indicators).nonzero()[0]):
         if len(columns) == 1:
-            rises = np.array([2 * (full - null)])
+            tried, rises = droppable, np.array([2 * (model.log_likelihood - null)])
         else:
-            # Start each smaller model where the full one's quadratic approximation puts its maximum.
-            covariance = np.linalg.inv(information + 1e-9 * np.eye(len(columns)))
-            starts = beta - covariance[droppable] * (beta / covariance.diagonal())[droppable, None]
-            without = likelihood.maximise(
-                x[:, columns], starts.clip(-4, 4), droppable[:, None] != np.arange(len(beta)), settled=_SETTLED
-            )
-            rises = 2 * (full - without.log_likelihood)
-        for column, rise in zip(columns[droppable].tolist(), rises.tolist(), strict=True):
+            tried, rises, without = _leave_each_out(likelihood, x[:, columns], model, droppable, level)
+        for column, rise in zip(columns[tried].tolist(), rises.tolist(), strict=True):
             importance[column - indicators], outcomes[column - indicators] = max(rise, 0.0), "kept"
         if chi_square_p(rises.min()) < level:
-            outcomes[columns[droppable[(rises >= rises.max() - TIE).argmax()]] - indicators] = "chosen"
+            outcomes[columns[tried[(rises >= rises.max() - TIE).argmax()]] - indicators] = "chosen"
             break
         least = (rises <= rises.min() + TIE).nonzero()[0][-1]
-        outcomes[columns[droppable[least]] - indicators] = "eliminated"
+        outcomes[columns[tried[least]] - indicators] = "eliminated"
         if len(columns) == 1:
             break
-        stays = np.arange(len(columns)) != droppable[least]
-        columns, beta, full = columns[stays], without.coefficients[least, stays], without.log_likelihood[least]
-        information = without.information[least][stays][:, stays]
+        stays = np.arange(len(columns)) != tried[least]
+        beta, log_likelihood, information, unbounded = (part[least] for part in without)
+        columns = columns[stays]
+        model = Solution(beta[stays], log_likelihood, information[stays][:, stays], unbounded[stays])
     return importance, outcomes
+
+
+def _leave_each_out(
+    likelihood: CoxLikelihood, x: np.ndarray, model: Solution, droppable: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray, Solution]:
+    """The columns tried, the rise in -2 log likelihood without each, and those fits.
+
+    All are tried, unless a few weak ones already show which is to be eliminated.
+    """
+    beta = model.coefficients
+    covariance = np.linalg.inv(model.information + 1e-9 * np.eye(len(beta)))
+    # How the quadratic approximation moves the coefficients when one is set to zero: a warm start.
+    moves = covariance * (beta / covariance.diagonal())[:, None]
+    wald = (beta**2 / covariance.diagonal())[droppable]
+    # Curvature fades by at most a factor e per unit of log hazard moved, which limits how far a rise can fall short.
+    floor = wald / (1 + np.abs(moves[droppable]).sum(axis=1))
+    weak = (floor <= 1.5 * wald.min() + 1) | (chi_square_p(wald.min()) < level)
+    for tried in (droppable[weak], droppable):
+        free = tried[:, None] != np.arange(len(beta))
+        without = likelihood.maximise(x, (beta - moves[tried]).clip(-4, 4), free, settled=_SETTLED)
+        rises = 2 * (model.log_likelihood - without.log_likelihood)
+        if weak.all() or (rises.min() < floor[~weak].min() and chi_square_p(rises.min()) >= level):
+            break
+    return tried, rises, without
 
 
 def _patterns(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
