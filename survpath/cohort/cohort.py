@@ -43,6 +43,7 @@ class Cohort:
     - `_slice`: from 1, running on past the last slice; 0 before slice 1
     - `_newest`: whether this is the patient's newest visit in that slice
     - `_months_left`, `_event`, `_competing`: the outcome counted from this visit; absent when re-staging
+    - `_treated:<name>`: whether that day's own cells say that a treatment was given; null if they are blank
     - `_rule:<sql>`: each listed rule of the study, on the visit's values; null where it cannot be decided
     - `_carried:<name>`: days since a value was measured, 0 if at this visit; absent if none was carried
     - `_far:<name>`: for a result such as `>200` the far end of its range, while the value column holds the near
@@ -123,10 +124,14 @@ class Cohort:
     def treatments_before(self, name: str, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
         """How often each patient had been given a treatment strictly before the matching day."""
         given = self.treatments.filter(pl.col("treatment") == name)
+        owner = given["_patient"].to_numpy()
+        counts = np.bincount(owner, minlength=len(self))
+        rows = np.flatnonzero(counts[patient])
         # Complex numbers sort by their real part, then their imaginary part: by patient, then day.
-        keys = given["_patient"].to_numpy() + 1j * given["_day"].to_numpy()
-        earlier_patients = np.searchsorted(keys.real, np.arange(len(self)))
-        return np.searchsorted(keys, patient + 1j * day) - earlier_patients[patient]
+        up_to = np.searchsorted(owner + 1j * given["_day"].to_numpy(), patient[rows] + 1j * day[rows])
+        found = np.zeros(len(patient), dtype=int)
+        found[rows] = up_to - (counts.cumsum() - counts)[patient[rows]]
+        return found
 
     def take(self, patients: np.ndarray) -> Self:
         """The cohort of these patient numbers, in this order. A number given twice makes two patients."""

@@ -39,7 +39,7 @@ def moves(
     following = cohort.slice_rows[slice_, patient]
     next_slice_ends = slice_ * (cohort.study.slices.months * DAYS_PER_MONTH)
     until = np.where(following >= 0, cohort.day[following], next_slice_ends)
-    before, by_then = cohort.treatments_before(treatment, np.tile(patient, 2), np.append(day, until)).reshape(2, -1)
+    before, by_then = (cohort.treatments_before(treatment, patient, when) for when in (day, until))
     died = cohort.event[rows] & (day + cohort.months_left[rows] * DAYS_PER_MONTH <= next_slice_ends + 1e-6)
     return by_then > before, seen_in[slice_, patient], died
 

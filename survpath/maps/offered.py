@@ -4,6 +4,7 @@ import math
 from itertools import combinations, pairwise
 
 import numpy as np
+import polars as pl
 
 from survpath.cohort.cohort import Cohort
 from survpath.maps.rules import Rule, cut_rule, level_rule, listed_rule
@@ -13,26 +14,28 @@ EVERY_GROUPING_UP_TO = 5
 DECILES = np.arange(1, 10) / 10
 
 
-def offered_rules(cohort: Cohort, quantiles: np.ndarray = DECILES) -> list[Rule]:
+def offered_rules(cohort: Cohort) -> list[Rule]:
     """In the study's order. No outcome is looked at, so the screen's adjustment pays for the whole search."""
-    rows = cohort.slice_rows[cohort.slice_rows >= 0]
+    sliced = cohort.newest & (cohort.slice >= 1) & (cohort.slice <= cohort.study.slices.count)
+    counted = pl.Series(sliced)
     rules: list[Rule] = []
     for feature, listed in cohort.study.features.items():
         if listed != "auto":
             rules += [listed_rule(feature, sql, cohort.rule_columns[sql]) for sql in listed]
             continue
-        values = cohort.visits[feature].gather(rows).drop_nulls()
+        values = cohort.visits[feature].filter(counted).drop_nulls()
         if cohort.columns[feature].kind == "text":
             rules += _groupings(feature, sorted(values.unique()))
         else:
-            rules += [cut_rule(feature, cut) for cut in cut_points(values.to_numpy(), quantiles)]
+            rules += [cut_rule(feature, cut) for cut in cut_points(values.to_numpy())]
     return rules
 
 
 def cut_points(values: np.ndarray, quantiles: np.ndarray = DECILES) -> list[float]:
     """Every boundary of a few distinct values, or else round numbers near the quantiles."""
-    values = np.sort(values[np.isfinite(values)])
-    starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
+    values = np.sort(values)
+    values = values[: values.searchsorted(np.nan)]
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1])[: len(values)])
     distinct = values[starts]
     if len(distinct) <= EVERY_BOUNDARY_UP_TO:
         return [

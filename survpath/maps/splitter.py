@@ -29,7 +29,7 @@ class Splitter:
         patients, deaths, smallest = len(time), int(np.count_nonzero(event)), self.settings.min_node
         if deaths < self.deaths_needed:
             return Decision(patients, deaths, f"too few deaths: {deaths}, where {self.deaths_needed} are needed")
-        yes, no = np.count_nonzero(answers == 1, axis=1), np.count_nonzero(answers == 0, axis=1)
+        yes, no = ((answers == answer).sum(axis=1, dtype=np.int32) for answer in (1, 0))
         tested = (np.minimum(yes, no) >= smallest).nonzero()[0]
         if not len(tested):
             return Decision(patients, deaths, f"no rule leaves {smallest} patients on each side")

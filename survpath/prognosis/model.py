@@ -97,11 +97,13 @@ def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Indivi
             warnings.warn(f"{error} The model has the map alone.", SurvpathWarning, stacklevel=2)
     survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
     measured = [cohort.visits[name] for name, column in cohort.columns.items() if column.kind == "number"]
+    ranges = {values.name: _range(values) for values in measured if values.count()}
+    within_unit = [cohort.visits[name] for name, (low, high) in ranges.items() if {low, high} <= {0, 1}]
     return Model(
         study=cohort.study.for_saving(),
         columns=cohort.columns,
-        ranges={values.name: _range(values) for values in measured if values.count()},
-        flags=[values.name for values in measured if values.count() and ((values == 0) | (values == 1)).all()],
+        ranges=ranges,
+        flags=[values.name for values in within_unit if ((values == 0) | (values == 1)).all()],
         dated=cohort.visits["_when"].dtype == pl.Date,
         patients=len(cohort),
         deaths=int(cohort.event[cohort.first_visit[1:] - 1].sum()),

@@ -12,6 +12,7 @@ from survpath.stats.risk_sums import RiskSums
 Ties = Literal["efron", "breslow"]
 _SETTLED_IN_SEPARATION = 1e-7
 _MAX_STEPS = 100
+_CELLS_AT_ONCE = 150_000  # models are batched only as far as the processor's cache allows
 _RUNAWAY, _LONGEST_STEP = 0.1, 4.0  # in log hazard, over the range of a column
 
 
@@ -49,6 +50,13 @@ class CoxLikelihood:
 
     def derivatives(self, x: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Log likelihood, score and information for each row of `beta`; `x` is (patterns, columns)."""
+        if (
+            len(beta) > 1
+            and len(beta) * (x.size + self.sums.deaths + x.shape[1] * len(self.death_times)) > _CELLS_AT_ONCE
+        ):
+            halves = (self.derivatives(x, half) for half in np.array_split(beta, 2))
+            log_likelihood, score, information = map(np.concatenate, zip(*halves, strict=True))
+            return log_likelihood, score, information
         log_likelihood, hazard, inverse, expected = self._terms(beta @ x.T)
         information = (expected[:, None] * x.T) @ x - self.sums.products(hazard[:, None] * x.T, inverse)
         return log_likelihood, (self.deaths_by_pattern - expected) @ x, information

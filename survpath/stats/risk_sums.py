@@ -18,7 +18,8 @@ class RiskSums:
         deaths = sets.total(event).astype(int)
         self.death_times, deaths, starts = sets.times[deaths > 0], deaths[deaths > 0], sets.starts[deaths > 0]
         self._deaths, self._first_deaths = deaths, deaths.cumsum() - deaths
-        self._lost = (np.arange(deaths.sum()) - self._first_deaths.repeat(deaths)) / deaths.repeat(deaths) * efron
+        self.deaths = int(deaths.sum())
+        self._lost = (np.arange(self.deaths) - self._first_deaths.repeat(deaths)) / deaths.repeat(deaths) * efron
 
         times, patterns = len(deaths), len(event) if pattern is None else int(pattern.max()) + 1
         rows = sets.order[starts[0] :] if times else sets.order[:0]  # those censored before any death add nothing
@@ -38,7 +39,7 @@ class RiskSums:
         counts = np.bincount(cells[0] * (2 * times) + cells[1], minlength=2 * times * patterns)
         self._counts = counts.reshape(patterns, 2 * times).astype(float)
         self._counts[:, :times] = sum_from_each(self._counts[:, :times])
-        if len(self._lost) <= 3 * times:  # few ties: a column for each death saves most of the steps below
+        if self.deaths <= 3 * times:  # few ties: a column for each death saves most of the steps below
             self._by_death = self._spread(self._counts[:, :times], self._counts[:, times:])
 
     def per_death(self, values: np.ndarray) -> np.ndarray:
@@ -59,8 +60,13 @@ class RiskSums:
             return sums @ sums.mT
         alive, dying = self._per_time(values)
         square = weights * weights
-        c0, c1, c2 = (self.by_time(part)[:, None] for part in (square, square * self._lost, square * self._lost**2))
-        return (c0 * alive - c1 * dying) @ alive.mT + (c2 * dying - c1 * alive) @ dying.mT
+        once = square * self._lost
+        c0, c1, c2 = (self.by_time(part)[:, None] for part in (square, once, once * self._lost))
+        # The sum over tied deaths of square * (alive - lost * dying)^2, with the square completed.
+        alive = np.subtract(alive, dying * (c1 / c0), order="C")
+        alive *= np.sqrt(c0)
+        dying = np.multiply(dying, np.sqrt(np.maximum(c2 - c1 * (c1 / c0), 0)), order="C")
+        return alive @ alive.mT + dying @ dying.mT
 
     def by_time(self, by_death: np.ndarray) -> np.ndarray:
         return np.add.reduceat(by_death, self._first_deaths, axis=1) if len(self._deaths) else by_death
@@ -72,4 +78,6 @@ class RiskSums:
         return sums[..., :times] if self._dense else sum_from_each(sums[..., :times]), sums[..., times:]
 
     def _spread(self, alive: np.ndarray, dying: np.ndarray) -> np.ndarray:
-        return alive.repeat(self._deaths, axis=1) - self._lost * dying.repeat(self._deaths, axis=1)
+        sums = dying.repeat(self._deaths, axis=1)
+        sums *= self._lost
+        return np.subtract(alive.repeat(self._deaths, axis=1), sums, out=sums)
