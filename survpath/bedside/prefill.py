@@ -8,7 +8,7 @@ from survpath.bedside.panel import Patients
 from survpath.bedside.visits import VisitForm
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.reading import read_table, read_visits
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.sources.table import Upload
 from survpath.errors import DataError, SurvpathWarning
 

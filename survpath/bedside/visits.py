@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from survpath.bedside.panel import CellError, Cells, Field, Form, Remark
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import decide
-from survpath.cohort.findings import RowError
 from survpath.cohort.reading import read_visits
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.findings import RowError
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
 from survpath.report.words import sentence

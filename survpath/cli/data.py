@@ -48,7 +48,7 @@ def init(data: Path, output: Path | None, table: str | None, encoding: str | Non
 def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
     """Show what was read, and every doubtful row. Fails if the data cannot be fitted as they are."""
     from survpath.cohort import checking
-    from survpath.cohort.findings import refusal_message
+    from survpath.cohort.reading.findings import refusal_message
     from survpath.cohort.study.loading import load_study
     from survpath.errors import DataError
     from survpath.files.tables import write_table
@@ -91,7 +91,7 @@ def _summary(found: "Check") -> list[list[str]]:
 
 
 def _doubts(found: "Check", limit: int) -> list[list[str]]:
-    from survpath.cohort.findings import counted
+    from survpath.cohort.reading.findings import counted
 
     blocks = []
     several_files = found.rows["file"].n_unique() > 1 or bool(found.cohort.study.tables)

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from survpath.cohort import batches
-from survpath.cohort.reading import read, read_visits
+from survpath.cohort.reading import batches, read, read_visits
 from survpath.cohort.simulate import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")

@@ -11,8 +11,8 @@ import polars as pl
 from survpath.cohort.checking.leaks import giveaway
 from survpath.cohort.checking.suspects import inspect_rows
 from survpath.cohort.cohort import Cohort
-from survpath.cohort.findings import DOUBTFUL, NOTED, REFUSED, Findings, tally
 from survpath.cohort.reading import plan, require_outcomes
+from survpath.cohort.reading.findings import DOUBTFUL, NOTED, REFUSED, Findings, tally
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
 

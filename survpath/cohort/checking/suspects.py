@@ -8,9 +8,9 @@ import polars as pl
 
 from survpath.cohort.cells.dates import EPOCH
 from survpath.cohort.cells.words import as_text, name_key
-from survpath.cohort.findings import DOUBTFUL, NOTED, PLACE, Findings
-from survpath.cohort.kinds import MAX_LEVELS
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.findings import DOUBTFUL, NOTED, PLACE, Findings
+from survpath.cohort.reading.kinds import MAX_LEVELS
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study.names import Names
 
 RARE = 0.02

@@ -9,7 +9,7 @@ import polars as pl
 from survpath.cohort.cells.words import code, distinct, name_key
 from survpath.cohort.checking.leaks import giveaway
 from survpath.cohort.drafting.roles import END, LATER, PATIENT, SPAN, STATUS, TREATMENT, Roles, says
-from survpath.cohort.kinds import too_many_levels
+from survpath.cohort.reading.kinds import too_many_levels
 from survpath.cohort.sources.opening import open_table
 from survpath.cohort.study.data import DAYS_PER_UNIT, Source
 from survpath.errors import DataError

@@ -7,8 +7,8 @@ import polars as pl
 from survpath.cohort.cells.words import fold, name_key, translate
 from survpath.cohort.cohort import Column
 from survpath.cohort.expressions.kinds import kinds_in
-from survpath.cohort.findings import REFUSED, Findings, counted
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.findings import REFUSED, Findings, counted
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study.names import Names
 from survpath.errors import DataError
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from survpath.cohort.batches import batches
 from survpath.cohort.cells.words import as_text
 from survpath.cohort.cohort import Cohort, Column
-from survpath.cohort.findings import DOUBTFUL, PLACE, Findings
-from survpath.cohort.inclusion import included
-from survpath.cohort.kinds import declared_kinds, refuse_free_text, settle_levels
-from survpath.cohort.layout import Part
-from survpath.cohort.outcomes import with_outcomes
-from survpath.cohort.parsing import Parser
-from survpath.cohort.rows import Rows, gather_rows
+from survpath.cohort.reading.batches import batches
+from survpath.cohort.reading.findings import DOUBTFUL, PLACE, Findings
+from survpath.cohort.reading.inclusion import included
+from survpath.cohort.reading.kinds import declared_kinds, refuse_free_text, settle_levels
+from survpath.cohort.reading.layout import Part
+from survpath.cohort.reading.outcomes import with_outcomes
+from survpath.cohort.reading.parsing import Parser
+from survpath.cohort.reading.rows import Rows, gather_rows
+from survpath.cohort.reading.treatments import daily_answers, given_treatments
 from survpath.cohort.slicing import derive, slice_rows, verdicts, with_rules
 from survpath.cohort.study.names import Names
-from survpath.cohort.treatments import daily_answers, given_treatments
 
 
 @dataclass

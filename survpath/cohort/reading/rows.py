@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from survpath.cohort.clock import last_moment, read_clocks
 from survpath.cohort.cohort import Column
-from survpath.cohort.findings import DOUBTFUL, NOTED, PLACE, REFUSED, Findings
-from survpath.cohort.parsing import Parser
+from survpath.cohort.reading.clock import last_moment, read_clocks
+from survpath.cohort.reading.findings import DOUBTFUL, NOTED, PLACE, REFUSED, Findings
+from survpath.cohort.reading.parsing import Parser
+from survpath.cohort.reading.status import parse_status
 from survpath.cohort.slicing import derive, snap
-from survpath.cohort.status import parse_status
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
 from survpath.errors import StudyError
 

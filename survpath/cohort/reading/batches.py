@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cells.words import MISSING, as_text
-from survpath.cohort.layout import Part
+from survpath.cohort.reading.layout import Part
 from survpath.errors import DataError
 
 BATCH_CELLS = 10_000_000

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.expressions import decide
-from survpath.cohort.findings import NOTED, Findings
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.findings import NOTED, Findings
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.slicing import derive, slice_rows
 from survpath.cohort.study.names import Names
 

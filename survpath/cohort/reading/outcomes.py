@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cells.words import as_text
-from survpath.cohort.findings import DOUBTFUL, REFUSED, Findings
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.findings import DOUBTFUL, REFUSED, Findings
+from survpath.cohort.reading.rows import Rows
+from survpath.cohort.reading.status import CENSORED, COMPETING, EVENT
 from survpath.cohort.slicing import snap
-from survpath.cohort.status import CENSORED, COMPETING, EVENT
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
 
 _NOISE = 1e-3  # days

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cells.words import as_text, code, fold, translate
-from survpath.cohort.findings import DOUBTFUL, NOTED
-from survpath.cohort.parsing import Parser
+from survpath.cohort.reading.findings import DOUBTFUL, NOTED
+from survpath.cohort.reading.parsing import Parser
 
 CENSORED, EVENT, COMPETING = 0.0, 1.0, 2.0
 _UNKNOWN = "Unknown status codes"

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.expressions import decide
-from survpath.cohort.layout import Part
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.layout import Part
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.slicing import derive
 
 

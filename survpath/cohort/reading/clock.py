@@ -3,7 +3,7 @@
 import numpy as np
 
 from survpath.cohort.cells.dates import readings, serial_days
-from survpath.cohort.parsing import CLOCK_ROLES, Parser
+from survpath.cohort.reading.parsing import CLOCK_ROLES, Parser
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
 from survpath.errors import DataError, StudyError
 

@@ -8,8 +8,8 @@ import polars as pl
 from survpath.cohort.cells.dates import DateCells, date_orders, serial_days
 from survpath.cohort.cells.numbers import NumberCells, decimal_mark
 from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, tidy, translate
-from survpath.cohort.findings import PLACE, REFUSED, Findings
-from survpath.cohort.layout import Part
+from survpath.cohort.reading.findings import PLACE, REFUSED, Findings
+from survpath.cohort.reading.layout import Part
 from survpath.cohort.study.data import DAYS_PER_UNIT
 from survpath.errors import DataError
 

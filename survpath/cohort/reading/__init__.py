@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.cohort.assembly import Assembly
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.expressions import columns_of
-from survpath.cohort.findings import Findings
-from survpath.cohort.layout import Part, absent, assign_values, lay_out, warn_of_unused_renames
-from survpath.cohort.rows import Rows
+from survpath.cohort.reading.assembly import Assembly
+from survpath.cohort.reading.findings import Findings
+from survpath.cohort.reading.layout import Part, absent, assign_values, lay_out, warn_of_unused_renames
+from survpath.cohort.reading.rows import Rows
 from survpath.cohort.sources.opening import open_table, open_tables
 from survpath.cohort.study import Study
 from survpath.cohort.study.consistency import refuse_outcomes
