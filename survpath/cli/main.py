@@ -1,5 +1,6 @@
 """The `survpath` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import os
 import sys
 import warnings
@@ -37,9 +38,13 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # cores are shared out by job; idle threads only slow the start
     warnings.simplefilter("default", SurvpathWarning)
     warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as the tables are, whatever the console's code page
     try:
         survpath()
     except SurvpathError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'the output'}: {error.strerror or error}.")
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer patients or features, or a larger machine.")

@@ -32,11 +32,17 @@ def fit(
     output: Path,
 ) -> None:
     """Fit a survival map to visit histories, and save the model."""
+    from survpath import staging
+    from survpath.cohort import reading
+    from survpath.cohort.study.loading import load_study
     from survpath.report.terminal import model_summary
     from survpath.workflows import fitting
     from survpath.workflows.reading import read
 
-    cohort = read(data, study, newest_only=method == "cascade" and not (individual or validate))
+    if method == "cascade" and not (individual or validate):
+        cohort = reading.read(data, study, extra=staging.inputs(load_study(study)), newest_only=True)  # saves memory
+    else:
+        cohort = read(data, study)
     fitted = fitting.fit(cohort, method=method, individual=individual, validate=validate, scheduler=scheduler)
     fitted.save(output)
     click.echo(f"{model_summary(fitted)}\nSaved {output}. See it with: survpath show {output}", err=True)

@@ -61,25 +61,29 @@ class LineReader:
 def make_lines(cohort: Cohort, rows: np.ndarray, scores: np.ndarray, candidates: list[Candidate]) -> list[CardLine]:
     """The card that best imitates the scores of these visits, which are compared only within their own slice."""
     scores = _within_slices(scores, cohort.slice[rows])
-    if len(candidates) > _MOST_CANDIDATES:
-        strength = [abs(centred_ranks(candidate.values) @ scores) for candidate in candidates]
-        candidates = [candidates[i] for i in np.sort(np.argsort(strength)[-_MOST_CANDIDATES:])]
+    trend = np.array([centred_ranks(candidate.values) @ scores for candidate in candidates])
+    strongest = np.sort(np.abs(trend).argsort()[-_MOST_CANDIDATES:])
+    candidates, trend = [candidates[i] for i in strongest], trend[strongest]
     steps = [(i, cut) for i, candidate in enumerate(candidates) for cut in cut_points(candidate.values, _QUANTILES)]
     if not steps or not scores.std():
         return []
     line, cuts = (np.array(part) for part in zip(*steps, strict=True))
-    x, share = np.empty((len(steps), len(rows)), dtype=np.float32), np.empty(len(steps))
+    x = np.empty((len(steps), len(rows)), dtype=np.float32)
     for step, (candidate, cut) in enumerate(steps):
         values = candidates[candidate].values
-        share[step] = np.count_nonzero(values > cut) / np.count_nonzero(~np.isnan(values))
-        x[step] = np.where(np.isnan(values), share[step], values > cut)
+        share = np.count_nonzero(values > cut) / np.count_nonzero(~np.isnan(values))
+        x[step] = np.where(np.isnan(values), share, values > cut)
     x = _within_slices(x, cohort.slice[rows])
     gram = (x @ x.T).astype(float) + _RIDGE * np.eye(len(x))
     product = (x @ scores.astype(np.float32)).astype(float)
-    sizes = _choose_steps(gram, product, line, [candidate.source for candidate in candidates], 1e-4 * scores @ scores)
+    # Today's value may be worse at both ends, as sodium is. A line about the past keeps to one direction.
+    barred = np.array([candidate.lookback != "now" for candidate in candidates])[line] & (product * trend[line] < 0)
+    sizes = _choose_steps(
+        gram, product, barred, line, [candidate.source for candidate in candidates], 1e-4 * scores @ scores
+    )
     points = (sizes * POINTS_PER_SPREAD / scores.std()).round().astype(int)
     on_line = {i: (line == i) & (points != 0) for i in np.unique(line[points != 0]).tolist()}
-    return [_line(cohort, candidates[i], cuts[own], points[own], share[own]) for i, own in on_line.items()]
+    return [_line(cohort, rows, candidates[i], cuts[own], points[own]) for i, own in on_line.items()]
 
 
 def _within_slices(values: np.ndarray, slices: np.ndarray) -> np.ndarray:
@@ -88,7 +92,12 @@ def _within_slices(values: np.ndarray, slices: np.ndarray) -> np.ndarray:
 
 
 def _choose_steps(
-    gram: np.ndarray, product: np.ndarray, line: np.ndarray, sources: list[str | Rule], least_gain: float
+    gram: np.ndarray,
+    product: np.ndarray,
+    barred: np.ndarray,
+    line: np.ndarray,
+    sources: list[str | Rule],
+    least_gain: float,
 ) -> np.ndarray:
     """The size of each step ("over 400"), chosen forwards by least squares; zero for most.
 
@@ -96,7 +105,7 @@ def _choose_steps(
     """
     finding = np.array([sources.index(source) for source in sources])
     chosen: list[int] = []
-    barred, sizes = np.zeros(len(gram), dtype=bool), np.zeros(0)
+    barred, sizes = barred.copy(), np.zeros(0)
     while len(chosen) < MOST_STEPS:
         overlap = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen])
         left, spread = product - sizes @ gram[chosen], gram.diagonal() - (overlap * gram[chosen]).sum(axis=0)
@@ -116,7 +125,7 @@ def _choose_steps(
     return np.bincount(np.array(chosen, dtype=int), sizes, len(gram))
 
 
-def _line(cohort: Cohort, candidate: Candidate, cuts: np.ndarray, rises: np.ndarray, share: np.ndarray) -> CardLine:
+def _line(cohort: Cohort, rows: np.ndarray, candidate: Candidate, cuts: np.ndarray, rises: np.ndarray) -> CardLine:
     source, lookback, values = candidate
     points, study = np.append(0, rises.cumsum()), cohort.study
     if isinstance(source, str):
@@ -131,8 +140,15 @@ def _line(cohort: Cohort, candidate: Candidate, cuts: np.ndarray, rises: np.ndar
             label = None
         title = (label or source.text) + _LOOKBACKS[lookback][1]
         bands = ["no", "yes"]
-    average = round(float(share @ rises - points.min()))
-    return CardLine(title, bands, (points - points.min()).tolist(), average, source, lookback, cuts.tolist())
+    points -= points.min()
+    known = ~np.isnan(values)
+    scored, patient = points[cuts.searchsorted(values[known])], cohort.patient[rows[known]]
+    at_start = scored[cohort.slice[rows[known]] == 1]
+    # An unknown finding must not flatter, and patients are often sickest at the start.
+    unknown = round(float(max(scored.mean(), at_start.mean() if len(at_start) else 0)))
+    falls = (np.diff(scored) < 0)[np.diff(patient) == 0]
+    can_fall = lookback == "now" and bool(falls.sum() > 0.01 * len(falls))
+    return CardLine(title, bands, points.tolist(), unknown, source, lookback, can_fall, cuts.tolist())
 
 
 def _band_names(cuts: list[float], seen: np.ndarray) -> list[str]:

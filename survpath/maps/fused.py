@@ -14,7 +14,7 @@ from survpath.stats.association import any_association, centred_ranks
 MOST_NODES = 8
 INSTRUCTIONS = (
     "At each visit, add the points of every line, using the newest recorded values. "
-    "The total and the slice give the node. An unknown finding scores as the average patient does."
+    "The total and the slice give the node. An unknown finding scores about as the average patient does."
 )
 
 

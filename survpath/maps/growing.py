@@ -147,9 +147,7 @@ def _finish(
         shared_horizon([estimates[source[i]].curve for i in nodes], t) for nodes, t in zip(in_slice, times, strict=True)
     ]
     grid = month_grid(cohort)
-    prognoses = {
-        i: summarise(estimate, grid, horizons, cohort.months_left[members[i]]) for i, estimate in estimates.items()
-    }
+    prognoses = {i: summarise(estimate, grid, horizons, cohort, members[i]) for i, estimate in estimates.items()}
     names = {ROOT: "root"}
     for position, nodes in enumerate(in_slice):
         ranked = sorted(nodes, key=lambda i: (source[i] != i, -prognoses[source[i]].restricted_means[position]))

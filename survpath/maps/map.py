@@ -27,7 +27,7 @@ class Median(msgspec.Struct, frozen=True):
         return self.follow_up if self.months is None else self.months
 
     def in_words(self) -> str:
-        return f"not reached in {self.follow_up:.0f} months" if self.months is None else f"{self.months:.1f} months"
+        return f"not reached in {int(self.follow_up)} months" if self.months is None else f"{self.months:.1f} months"
 
 
 class Prognosis(msgspec.Struct, frozen=True, eq=False):
@@ -122,6 +122,7 @@ class CardLine(msgspec.Struct, frozen=True):
     unknown_points: int
     source: str | Rule  # a column, or a rule read as 0 or 1
     lookback: Lookback
+    can_fall: bool  # whether training patients ever shed points on it; nobody does on age
     cuts: list[float]  # a value over the k-th cut is past the k-th band
 
 

@@ -43,14 +43,18 @@ def shared_horizon(curves: Sequence[Curve], times: np.ndarray) -> float:
     return float(min(max(known, times[len(times) // 2]), times[int(0.95 * (len(times) - 1))]))
 
 
-def summarise(estimate: Estimate, grid: np.ndarray, horizons: list[float], times: np.ndarray) -> Prognosis:
-    """`times` are the follow-up times of the node's own patients."""
-    curve = estimate.curve
+def summarise(
+    estimate: Estimate, grid: np.ndarray, horizons: list[float], cohort: Cohort, rows: np.ndarray
+) -> Prognosis:
+    """`rows` are the visits of the node's own patients."""
+    curve, times = estimate.curve, cohort.months_left[rows]
     died_out = curve.survival[-1] == 0
     months = grid[: grid.searchsorted(curve.follow_up, side="left" if died_out else "right") + died_out]
     survival, lower, upper = curve.at(months, np.array([curve.survival, *curve.band])).round(5)
     median, at_one_year = curve.median(), float(curve.at(12.0))
-    # A shrunk curve runs on after its own patients, but "not reached" is claimed only for as long as they were seen.
+    # A shrunk curve runs on after its own patients, but its median is claimed only as far as they were seen.
+    if median and len(times) and median > times.max() and kaplan_meier(times, cohort.event[rows]).median() is None:
+        median = None
     follow_up = min(curve.follow_up, float(times.max())) if median is None and len(times) else curve.follow_up
     at_risk = int(np.count_nonzero(times >= (follow_up if median is None else median) - 1e-9))
     incidence, competing = (None, None) if estimate.incidence is None else curve.at(months, estimate.incidence).round(5)

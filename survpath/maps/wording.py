@@ -69,7 +69,7 @@ def _next_bands(survival_map: SurvivalMap, card: Card, cohort: Cohort, routes: R
     totals, bands = points.sum(axis=0), bands_of(survival_map)
     cases, case = np.unique(np.where(nodes > ROOT, slices.astype(int) * 2**16 + totals, -1), return_inverse=True)
     texts = [None if key < 0 else _next_band(survival_map, bands, *divmod(key, 2**16)) for key in cases.tolist()]
-    can_fall = points * np.array([line.lookback == "now" for line in card.lines])[:, None]
+    can_fall = points * np.array([line.can_fall for line in card.lines])[:, None]
     most = np.where((can_fall.max(axis=0) > 0) & (nodes > ROOT), can_fall.argmax(axis=0), -1)
     levers = by_node([f"most points to shed: {line.title}" for line in card.lines], most)
     return pl.select(joined([pl.lit(by_node(texts, case)), pl.lit(levers)], "; ")).to_series()

@@ -1,6 +1,7 @@
 """What the individual estimator sees of a visit: today's findings, their history, timing and earlier treatment."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import msgspec
@@ -8,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
-from survpath.cohort.history import Histories
+from survpath.cohort.history import Histories, Lookback
 
 # The kinds of linear term, which are penalised separately.
 TODAY, CURVE, HISTORY, TIMING = range(4)
 _VISITS_AT_ONCE = 20_000
+_LOOKBACKS: list[Lookback] = ["now", "first", "previous", "highest", "lowest", "smoothed"]
+_STAGES = 5  # the first four slices, and all later ones
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -42,20 +45,28 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
 class Inputs(NamedTuple):
     linear: np.ndarray  # (rows, terms)
     trees: np.ndarray
+    missing: np.ndarray  # (rows, findings)
 
 
-class Design(msgspec.Struct, frozen=True):
+class Design(msgspec.Struct, frozen=True, eq=False):
     findings: list[Finding]
     treatments: list[str]
     slice_days: float
+    # (lookbacks, slices, findings): what stands in for an unknown value. Patients are far sicker at diagnosis than
+    # at the average visit, so it is the mean at that stage of follow-up.
+    typical: np.ndarray
 
     @classmethod
     def learn(cls, cohort: Cohort) -> Self:
         """Scales come from the values alone; no outcome is looked at."""
-        before = Histories(cohort.patient).before
-        found = [_scaled(finding, finding.read(cohort.visits), before) for finding in _findings(cohort)]
-        slice_days = cohort.study.slices.months * DAYS_PER_MONTH
-        return cls([finding for finding in found if finding], list(cohort.study.treatments), slice_days)
+        histories = Histories(cohort.patient)
+        scaled = (_scaled(finding, finding.read(cohort.visits), histories.before) for finding in _findings(cohort))
+        findings = [finding for finding in scaled if finding]
+        values, stage = _standardised(findings, cohort.visits), _stage(cohort.slice) == np.arange(_STAGES)[:, None]
+        stage = (stage & (cohort.slice >= 1)).astype(float)
+        totals = np.array([stage @ np.nan_to_num(histories.look_back(values, how)) for how in _LOOKBACKS])
+        typical = (totals / (stage @ ~np.isnan(values) + 1)).round(4)
+        return cls(findings, list(cohort.study.treatments), cohort.study.slices.months * DAYS_PER_MONTH, typical)
 
     def terms(self) -> list[tuple[str, int]]:
         """What each linear term is about, and its kind."""
@@ -79,17 +90,16 @@ class Design(msgspec.Struct, frozen=True):
                 yield self._block(cohort, slice(start, end), wanted, [counts[start:end] for counts in given])
 
     def _block(self, cohort: Cohort, block: slice, rows: np.ndarray, given: list[np.ndarray]) -> Inputs:
-        histories, visits = Histories(cohort.patient[block]), cohort.visits[block]
-        values = np.empty((visits.height, len(self.findings)), dtype=np.float32)
-        for position, finding in enumerate(self.findings):
-            values[:, position] = finding.standardise(finding.read(visits))
+        histories, values = Histories(cohort.patient[block]), _standardised(self.findings, cohort.visits[block])
         sometimes_unknown, curved, changing = self._subsets()
-        moving = values.take(changing, axis=1)
+        moving, stage = values.take(changing, axis=1), _stage(cohort.slice[block][rows])
+        typical = self.typical.astype(np.float32)
         first, previous, highest, lowest, smoothed = (
-            _or_average(histories.look_back(moving, how)[rows])
-            for how in ("first", "previous", "highest", "lowest", "smoothed")
+            _filled(histories.look_back(moving, how)[rows], usual[:, changing], stage)
+            for how, usual in zip(_LOOKBACKS[1:], typical[1:], strict=True)
         )
-        unknown, today = 2 * np.isnan(values[rows][:, sometimes_unknown]), _or_average(values[rows])
+        missing, today = np.isnan(values[rows]), _filled(values[rows], typical[0], stage)
+        unknown = 2 * missing[:, sometimes_unknown]
         bent, moved = today[:, curved], today[:, changing]
         bends = [np.maximum(bent - 0.7, 0), np.minimum(bent + 0.7, 0), np.abs(bent)]
         changes = [figure - moved for figure in (first, previous, highest, lowest, smoothed)]
@@ -109,6 +119,7 @@ class Design(msgspec.Struct, frozen=True):
             np.concatenate(
                 [today, unknown, timed, first, highest, lowest, smoothed, *changes[:2]], 1, dtype=np.float32
             ),
+            missing,
         )
 
     def _subsets(self) -> list[list[int]]:
@@ -118,8 +129,21 @@ class Design(msgspec.Struct, frozen=True):
         ]
 
 
-def _or_average(standardised: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(standardised), 0, standardised)
+def _standardised(findings: list[Finding], visits: pl.DataFrame) -> np.ndarray:
+    values = np.empty((visits.height, len(findings)), dtype=np.float32)
+    for position, finding in enumerate(findings):
+        values[:, position] = finding.standardise(finding.read(visits))
+    return values
+
+
+def _stage(slices: np.ndarray) -> np.ndarray:
+    return slices.clip(1, _STAGES) - 1
+
+
+def _filled(values: np.ndarray, typical: np.ndarray, stage: np.ndarray) -> np.ndarray:
+    rows, columns = np.isnan(values).nonzero()
+    values[rows, columns] = typical[stage[rows], columns]
+    return values
 
 
 def _findings(cohort: Cohort) -> Iterator[Finding]:
@@ -143,6 +167,9 @@ def _scaled(finding: Finding, values: np.ndarray, before: np.ndarray) -> Finding
     low, high = np.quantile(known, [0.005, 0.995]).tolist()
     if low == high or len(distinct) == 2:
         low, high = distinct[[0, -1]].tolist()
+    low, high = rounded_outwards(low, high)
+    if not high - low < 1e100:  # its variance would overflow
+        return None
     held, offset = known.clip(low, high), None
     if low >= 0 and len(distinct) > 10:
         shift = 0.0 if low > 0 else float(np.quantile(known[known > 0], 0.1))
@@ -160,6 +187,17 @@ def _scaled(finding: Finding, values: np.ndarray, before: np.ndarray) -> Finding
         changes=bool((np.abs(values - values[before]) > 0).any()),
         sometimes_unknown=len(known) < len(values),
     )
+
+
+def rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """To three digits of each limit or of their span, whichever is finer, so that neither is a patient's own value."""
+
+    def rounded(limit: float, outwards: Callable[[float], int], nudge: float) -> float:
+        size = min(abs(limit), high - low)
+        step = 10.0 ** (math.floor(math.log10(size)) - 2) if 1e-290 < size < math.inf else None
+        return float(f"{outwards(limit / step + nudge) * step:.12g}") if step else limit
+
+    return rounded(low, math.floor, 1e-6), rounded(high, math.ceil, -1e-6)
 
 
 def _skewness(values: np.ndarray) -> float:

@@ -40,32 +40,43 @@ class Individual(msgspec.Struct, frozen=True, eq=False):
     # The linear terms' best imitation of the whole score, which is what explains it.
     explanation: np.ndarray
     term_means: np.ndarray
+    effect_variances: np.ndarray  # of each finding's part in the score: how much it matters if it is unknown
+    latest_month: int  # since time zero, of any training visit
 
     @property
     def follow_up(self) -> float:
         return float(self.months[-1])
 
     def predict(self, cohort: Cohort, rows: np.ndarray) -> "Outlook":
-        """For the given rows of `cohort.visits`. A visit by which no feature is known gets NaN."""
+        """For the given rows of `cohort.visits`. A visit before slice 1, or with no feature known, gets NaN."""
         ascending, original = np.unique(rows, return_inverse=True)
-        about = [title for title, _ in self.design.terms()]
-        titles = list(dict.fromkeys(about))
-        by_title = self.explanation[:, None] * (np.array(about)[:, None] == np.array(titles))
-        scores, effects = [np.zeros((0, len(self.members)))], [np.zeros((0, len(titles)))]
+        titles, by_title = explained_by_title(self.design, self.explanation)
+        owner = np.array([finding.title for finding in self.design.findings])[:, None] == np.array(titles)
+        scores, effects = np.empty((len(ascending), len(self.members))), np.empty((len(ascending), len(titles)))
+        unknown, done = np.empty(effects.shape, dtype=bool), 0
         for inputs in self.design.inputs(cohort, ascending):
-            scores.append(np.column_stack([member.score(inputs) for member in self.members]))
-            effects.append(inputs.linear @ by_title - self.term_means @ by_title)
+            block = slice(done, done := done + len(inputs.linear))
+            scores[block] = np.column_stack([member.score(inputs) for member in self.members])
+            effects[block] = inputs.linear @ by_title - self.term_means @ by_title
+            unknown[block] = inputs.missing @ owner.astype(np.float32) > 0
         known = cohort.visits.select(pl.any_horizontal(pl.col(name).is_not_null() for name in cohort.feature_inputs))
+        unanswered = ~known.to_series().to_numpy()[ascending] | (cohort.slice[ascending] < 1)
+        scores[unanswered], effects[unknown | unanswered[:, None]] = np.nan, 0
         # Rounded, because a matrix product's last bits depend on how many other patients are in the file.
-        member_scores, effect = np.concatenate(scores).round(8)[original], np.concatenate(effects)[original]
-        blank = ~known.to_series().to_numpy()[rows]
-        member_scores[blank], effect[blank] = np.nan, 0
-        return Outlook(self, member_scores, effect, titles)
+        doubt = (unknown @ self.effect_variances).round(8)
+        return Outlook(self, scores.round(8)[original], effects[original], doubt[original], titles)
 
     def survival(self, scores: np.ndarray, months: ArrayLike) -> np.ndarray:
         """(scores, months); NaN beyond follow-up."""
         baseline = np.interp(np.atleast_1d(months), self.months, self.baseline, right=np.nan)
         return odds_survival(scores, baseline, self.frailty)
+
+
+def explained_by_title(design: Design, explanation: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """What the terms are about, and the (terms, titles) matrix that sums their effects by it."""
+    about = [title for title, _ in design.terms()]
+    titles = list(dict.fromkeys(about))
+    return titles, explanation[:, None] * (np.array(about)[:, None] == np.array(titles))
 
 
 def jackknife_variance(member_scores: np.ndarray) -> np.ndarray:
@@ -79,6 +90,7 @@ class Outlook:
     estimator: Individual
     member_scores: np.ndarray  # (visits, members)
     effects: np.ndarray  # (visits, titles): log odds against the average training visit
+    unknown_variance: np.ndarray  # what the visit's unknown findings could add to its score
     titles: list[str]
 
     @property
@@ -94,7 +106,9 @@ class Outlook:
 
         Five members give a noisy variance and none of the bias, so the typical visit's variance is added to it.
         """
-        margin = Z95 * np.sqrt(jackknife_variance(self.member_scores) + self.estimator.typical_variance)
+        margin = Z95 * np.sqrt(
+            jackknife_variance(self.member_scores) + self.estimator.typical_variance + self.unknown_variance
+        )
         return self.estimator.survival(self.risk + margin, months), self.estimator.survival(self.risk - margin, months)
 
     def median(self) -> np.ndarray:

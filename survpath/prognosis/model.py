@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.expressions import columns_of
 from survpath.cohort.reading import read_visits
 from survpath.cohort.study import Study
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning, suggest
@@ -16,6 +18,7 @@ from survpath.files.atomic import PathLike
 from survpath.maps.growing import grow, require_basics
 from survpath.maps.map import Method, SurvivalMap
 from survpath.maps.table import node_table
+from survpath.prognosis.design import rounded_outwards
 from survpath.prognosis.individual import Individual
 from survpath.prognosis.restage import answered_rows, restage
 from survpath.prognosis.training import as_teacher, fit_individual
@@ -41,6 +44,7 @@ class Model(msgspec.Struct, frozen=True, eq=False):
     dated: bool  # whether visits have dates, not numbers
     patients: int
     deaths: int
+    competing: int
     map: SurvivalMap
     individual: Individual | None = None
     held_out: list[HeldOut] = []  # empty unless measured
@@ -51,7 +55,22 @@ class Model(msgspec.Struct, frozen=True, eq=False):
 
     def read(self, visits: Any, *, as_of: Any = None, study: Any = None, extra: Iterable[str] = ()) -> Cohort:
         """New visits, parsed and sliced as the training cohort was."""
-        return read_visits(visits, self.study, self.columns, as_of=as_of, extra=tuple(extra), layout=study)
+        include = columns_of(self.study.data.include) if self.study.data.include else []
+        return read_visits(visits, self.study, self.columns, as_of=as_of, extra=[*extra, *include], layout=study)
+
+    def require_same_study(self, cohort: Cohort) -> None:
+        """Refuse a cohort that was read in a way that gives this model's nodes another meaning."""
+        for table in ("slices", "features", "derived", "treatments"):
+            if getattr(self.study, table) != getattr(cohort.study, table):
+                raise StudyError(
+                    f"The model was fitted with another [{table}] than these data were read with. "
+                    "Read them with the model's own study."
+                )
+        for name in cohort.feature_inputs:
+            ours, theirs = self.columns[name], cohort.columns[name]
+            spellings = {*ours.levels, *theirs.levels}
+            if ours.kind != theirs.kind or len({level.casefold() for level in spellings}) < len(spellings):
+                raise StudyError(f"'{name}' is written otherwise than in training. Read the data with `model.read`.")
 
     def restage(self, visits: Any, *, history: bool = False, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """One row per patient for the latest visit or, with `history`, one per patient and slice that has a visit.
@@ -63,6 +82,7 @@ class Model(msgspec.Struct, frozen=True, eq=False):
         if isinstance(visits, Cohort) and as_of is not None:
             raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
         cohort = visits if isinstance(visits, Cohort) else self.read(visits, as_of=as_of, study=study)
+        self.require_same_study(cohort)
         return restage(self, cohort, answered_rows(cohort, history=history))
 
     def nodes(self) -> pl.DataFrame:
@@ -97,7 +117,7 @@ def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Indivi
             warnings.warn(f"{error} The model has the map alone.", SurvpathWarning, stacklevel=2)
     survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
     measured = [cohort.visits[name] for name, column in cohort.columns.items() if column.kind == "number"]
-    ranges = {values.name: _range(values) for values in measured if values.count()}
+    ranges = {values.name: rounded_outwards(*_extremes(values)) for values in measured if values.count()}
     within_unit = [cohort.visits[name] for name, (low, high) in ranges.items() if {low, high} <= {0, 1}]
     return Model(
         study=cohort.study.for_saving(),
@@ -107,6 +127,7 @@ def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Indivi
         dated=cohort.visits["_when"].dtype == pl.Date,
         patients=len(cohort),
         deaths=int(cohort.event[cohort.first_visit[1:] - 1].sum()),
+        competing=int(cohort.competing[cohort.first_visit[1:] - 1].sum()),
         map=survival_map,
         individual=estimator if individual else None,
     )
@@ -117,5 +138,5 @@ def load(path: PathLike) -> Model:
     return saved.load(Model, "model", path)
 
 
-def _range(values: pl.Series) -> tuple[float, float]:
-    return float(f"{values.min():.12g}"), float(f"{values.max():.12g}")  # type: ignore[str-bytes-safe]
+def _extremes(values: pl.Series) -> list[float]:
+    return np.array([values.min(), values.max()], dtype=float).tolist()

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.cells.words import name_key
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort, Column
+from survpath.cohort.expressions import columns_of, decide
+from survpath.cohort.history import Histories
 from survpath.maps.cascade import splitting_rule
 from survpath.maps.map import OFF_MAP, Node, Routes, SurvivalMap
 from survpath.maps.rules import number
@@ -29,7 +32,7 @@ def without_unseen_levels(cohort: Cohort, columns: dict[str, Column]) -> Cohort:
             for name in names
             if name in unseen
         ]
-        if unnamed:
+        if unnamed and "like" not in sql.lower():  # a pattern is meant for text that nobody listed
             changes.append(pl.when(~pl.any_horizontal(unnamed).fill_null(False)).then(pl.col(f"_rule:{sql}")))
     return replace(cohort, visits=cohort.visits.with_columns(changes))
 
@@ -37,15 +40,52 @@ def without_unseen_levels(cohort: Cohort, columns: dict[str, Column]) -> Cohort:
 def notes(model: "Model", cohort: Cohort, routes: Routes, rows: np.ndarray) -> pl.Series:
     nodes, slices = routes.by_visit[rows], cohort.slice[rows]
     waiting = np.array([node.slice for node in model.map.nodes])[nodes] < slices
+    blank_before = {
+        f"_blank_before:{name}": _at_an_earlier_visit(cohort, given.is_null().to_numpy())[rows]
+        for name in model.study.treatments
+        if (given := cohort.visits[f"_treated:{name}"]).has_nulls()
+    }
     visits = cohort.visits[rows].with_columns(
+        **blank_before,
+        _excluded=_excluded(model, cohort)[rows],
         _off_map=nodes == OFF_MAP,
         _waiting=by_node([_needed(node) for node in model.map.nodes], np.where(waiting, nodes, OFF_MAP)),
         _limits=by_node([_limits(model.map, node) for node in model.map.nodes], nodes),
     )
-    parts = [_off_map(model), pl.col("_waiting"), *_about_values(model, cohort), pl.col("_limits")]
-    if model.individual and model.individual.follow_up < 12:
-        parts.append(pl.lit(f"individual estimates end at {model.individual.follow_up:.1f} months, with follow-up"))
-    return visits.select(note=joined(parts, "; "))["note"]
+    outside = pl.when("_excluded").then(
+        pl.lit(f"the model was fitted only on patients with {model.study.data.include}")
+    )
+    parts = [outside, _off_map(model), pl.col("_waiting"), *_about_values(model, cohort), pl.col("_limits")]
+    if model.study.data.competing_values:
+        parts.append(pl.lit("survival is as if competing events could not happen; the incidence columns count them"))
+    return visits.select(note=joined([*parts, *_about_individual(model, cohort)], "; "))["note"]
+
+
+def _at_an_earlier_visit(cohort: Cohort, happened: np.ndarray) -> np.ndarray:
+    before = happened.cumsum() - happened
+    return before > before[cohort.first_visit[cohort.patient]]
+
+
+def _excluded(model: "Model", cohort: Cohort) -> np.ndarray:
+    """For each visit, whether the patient's visits by then fail the study's `include`, if they hold its columns."""
+    include = model.study.data.include
+    if not include or not {*map(name_key, columns_of(include))} <= {*map(name_key, cohort.columns)}:
+        return np.zeros(len(cohort.patient), dtype=bool)
+    baseline = np.where(cohort.slice >= 1, decide(cohort, include), np.nan)
+    return Histories(cohort.patient).look_back(baseline, "first") == 0
+
+
+def _about_individual(model: "Model", cohort: Cohort) -> Iterator[pl.Expr]:
+    if not (estimator := model.individual):
+        return
+    if estimator.follow_up < 12:
+        yield pl.lit(f"individual estimates end at {estimator.follow_up:.1f} months, with follow-up")
+    late = pl.col("_day") > (estimator.latest_month + model.study.slices.months) * DAYS_PER_MONTH
+    yield pl.when(late).then(pl.lit(f"later than any training visit (month {estimator.latest_month})"))
+    blank = [name for name in model.study.treatments if cohort.visits[f"_treated:{name}"].has_nulls()]
+    earlier = [pl.when(pl.col(f"_blank_before:{name}")).then(pl.lit(name)) for name in blank]
+    if earlier:
+        yield pl.lit("left blank at an earlier visit, and taken as not given: ") + joined(earlier, ", ")
 
 
 def _off_map(model: "Model") -> pl.Expr:
@@ -87,13 +127,15 @@ def _limits(survival_map: SurvivalMap, node: Node) -> str | None:
 
 
 def _about_values(model: "Model", cohort: Cohort) -> Iterator[pl.Expr]:
-    carried, missing, outside = [], [], []
+    carried, missing, outside, limits = [], [], [], []
     for name in cohort.feature_inputs:
         value, column = pl.col(name), model.columns[name]
         if f"_carried:{name}" in cohort.visits.columns:
             days = pl.col(f"_carried:{name}")
             text = pl.concat_str(pl.lit(f"{name} ("), days.round().cast(pl.Int64), pl.lit(" days old)"))
             carried.append(pl.when((days > 0) & value.is_not_null()).then(text))
+        if f"_far:{name}" in cohort.visits.columns and (model.individual or model.map.card):
+            limits.append(pl.when(pl.col(f"_far:{name}").is_not_null()).then(pl.lit(name)))
         if cohort.visits[name].has_nulls():
             missing.append(pl.when(value.is_null()).then(pl.lit(name)))
         if column.levels:
@@ -104,7 +146,12 @@ def _about_values(model: "Model", cohort: Cohort) -> Iterator[pl.Expr]:
             slack = 1e-9 * max(abs(low), abs(high))
             beyond = ~value.is_between(low - slack, high + slack)
             outside.append(pl.when(beyond).then(pl.lit(f"{name} ({number(low)} to {number(high)})")))
-    lists = {"outside the range seen in training: ": outside, "carried forward: ": carried, "not known: ": missing}
+    lists = {
+        "outside the range seen in training: ": outside,
+        "known only as a limit, and scored as just past it: ": limits,
+        "carried forward: ": carried,
+        "not known: ": missing,
+    }
     yield from (pl.lit(title) + joined(items, ", ") for title, items in lists.items() if items)
 
 

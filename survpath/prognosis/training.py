@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.errors import NotEstimableError
 from survpath.learners.odds import OddsLikelihood
 from survpath.learners.small_trees import LEAVES, SmallTrees
@@ -20,7 +20,7 @@ from survpath.maps.fused import Teacher
 from survpath.maps.summaries import month_grid
 from survpath.parallel import one_thread
 from survpath.prognosis.design import Design, Inputs
-from survpath.prognosis.individual import Individual, Member, jackknife_variance
+from survpath.prognosis.individual import Individual, Member, explained_by_title, jackknife_variance
 from survpath.stats.association import centred_ranks
 from survpath.stats.cox import CoxLikelihood
 from survpath.stats.folds import deal_folds
@@ -99,8 +99,11 @@ def _narrowed(design: Design, cohort: Cohort, rows: np.ndarray) -> Design:
 
 class _Trainer:
     def __init__(self, cohort: Cohort, rows: np.ndarray, folds: np.ndarray) -> None:
-        self.cohort, self.design = cohort, _narrowed(Design.learn(cohort), cohort, rows)
-        linear, self.tree_inputs = map(np.concatenate, zip(*self.design.inputs(cohort, rows), strict=True))
+        self.cohort, self.rows = cohort, rows
+        self.design = _narrowed(Design.learn(cohort), cohort, rows)
+        linear, self.tree_inputs, self.missing = map(
+            np.concatenate, zip(*self.design.inputs(cohort, rows), strict=True)
+        )
         self.means = linear.mean(axis=0)
         self.about, self.kinds = map(np.array, zip(*self.design.terms(), strict=True))
         self.held_out = [np.flatnonzero(folds == fold) for fold in range(MEMBERS)]
@@ -132,14 +135,22 @@ class _Trainer:
         terms = self.x[:, size:]
         explanation = np.linalg.solve(terms.T @ terms + np.diag(ridges.mean(axis=0)), terms.T @ scores)
         months = month_grid(self.cohort)
-        last_days = np.sort(self.cohort.months_left[self.cohort.first_visit[:-1]])[-self.cohort.study.map.min_node :]
-        months = months[: max(2, months.searchsorted(last_days[0] + 1e-6))]
-        baseline = self.likelihood.baseline(scores, blend.log_baseline, months)
+        first_rows = self.rows[np.diff(self.cohort.patient[self.rows], prepend=-1) != 0]
+        longest = np.sort(self.cohort.months_left[first_rows])[-self.cohort.study.map.min_node :]
+        months = months[: max(2, months.searchsorted(longest[0] + 1e-6))]
         some = slice(None, None, 1 + len(terms) // 2000)
-        inputs = Inputs(terms[some] + self.means, self.tree_inputs[some])
-        variance = float(jackknife_variance(np.column_stack([member.score(inputs) for member in members])).mean())
+        inputs = Inputs(terms[some] + self.means, self.tree_inputs[some], self.missing[some])
         return Individual(
-            self.design, members, variance, self.likelihood.frailty, months, baseline, explanation, self.means
+            design=self.design,
+            members=members,
+            typical_variance=float(jackknife_variance(np.column_stack([m.score(inputs) for m in members])).mean()),
+            frailty=self.likelihood.frailty,
+            months=months,
+            baseline=self.likelihood.baseline(scores, blend.log_baseline, months),
+            explanation=explanation,
+            term_means=self.means,
+            effect_variances=(terms @ explained_by_title(self.design, explanation)[1]).var(axis=0),
+            latest_month=int(np.ceil(self.cohort.day[self.rows].max() / DAYS_PER_MONTH)),
         )
 
     def _ridge(self, strength: float, relative: tuple[int, ...]) -> np.ndarray:

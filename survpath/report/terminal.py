@@ -7,6 +7,8 @@ from survpath.maps.map import ROOT, Card, Node, SurvivalMap
 from survpath.prognosis.model import Model
 from survpath.report import map_words, words
 
+_NET = "Survival and medians are as if competing events could not happen; the incidences count them."
+
 
 def model_summary(model: Model) -> str:
     nodes, slices = model.map.nodes, model.study.slices
@@ -17,7 +19,8 @@ def model_summary(model: Model) -> str:
         shape = f"Cascade with {words.counted(splits, 'split')} ({model.study.map.ties.title()} ties)"
     lines = [
         f"{words.counted(model.patients, 'patient')}: {model.deaths:,} with the event, "
-        f"{model.patients - model.deaths:,} without.",
+        + (f"{model.competing:,} with a competing event, " if model.study.data.competing_values else "")
+        + f"{model.patients - model.deaths - model.competing:,} censored.",
         f"{shape}: {words.counted(len(nodes) - 1, 'node')} in {words.counted(slices.count, 'slice')} "
         f"of {slices.months:g} months, {'with' if model.individual else 'without'} an individual estimator.",
     ]
@@ -32,11 +35,22 @@ def map_text(model: Model) -> str:
     survival_map = model.map
     flags = survival_map.flags()
     labelled = _slices(survival_map) if survival_map.card else _tree(survival_map, ROOT, "", "")
-    rows = [("Node", "Patients", "Deaths", "Alive at 12 m", "Median months (95% CI)", "")]
+    competes = bool(model.study.data.competing_values)
+    rows = [
+        (
+            "Node",
+            "Patients",
+            "Deaths",
+            "Event / competing by 12 m" if competes else "Alive at 12 m",
+            "Median months (95% CI)",
+            "",
+        )
+    ]
     for label, index in labelled:
         node = survival_map.nodes[index]
         if node.borrowed_from is None:
-            outlook = words.percent(node.prognosis.survival_12m), map_words.median(node.prognosis.median)
+            at_one_year = _incidences(node) if competes else words.percent(node.prognosis.survival_12m)
+            outlook = at_one_year, map_words.median(node.prognosis.median)
         else:
             outlook = "", f"too few: as {survival_map.nodes[node.borrowed_from].name}"
         rows.append((label, f"{node.patients:,}", f"{node.deaths:,}", *outlook, flags[index] or ""))
@@ -46,6 +60,7 @@ def map_text(model: Model) -> str:
         for row in rows
     ]
     footer = "\nSurvival counts from the visit. NR: not reached. Add --node NAME for the reasons at one node."
+    footer += f"\n{_NET}" if competes else ""
     return "\n".join([*(_card(survival_map.card) if survival_map.card else []), *table, footer])
 
 
@@ -61,13 +76,20 @@ def node_text(model: Model, name: str) -> str:
     if node.borrowed_from is not None:
         lines.append(f"Too few for a curve; these are the figures of {model.map.nodes[node.borrowed_from].name}.")
     lines += [
-        "Alive at 12 months: {} ({} to {})".format(*at_one_year),
+        "Survival at 12 months: {} ({} to {})".format(*at_one_year),
         f"Median months: {map_words.median(prognosis.median)}, with {prognosis.median.at_risk:,} then at risk",
     ]
+    if prognosis.incidence is not None:
+        lines += [_NET, f"Event / competing event by 12 months: {_incidences(node)}"]
     for key in (key for key in model.map.key_nodes if key.node == index):
         lacks = f" (nearest; it lacks {words.listed(key.lacks)})" if key.lacks else ""
         lines.append(f"{map_words.KEY_NODES[key.kind]}{lacks}: {key.evidence}")
     return "\n".join([*lines, *_decision(node)])
+
+
+def _incidences(node: Node) -> str:
+    curves = node.prognosis.incidence, node.prognosis.competing_incidence
+    return " / ".join(words.percent(node.prognosis.at(12, curve)) for curve in curves)
 
 
 def _decision(node: Node) -> Iterator[str]:

@@ -9,11 +9,11 @@ from survpath.cohort.cohort import Cohort
 from survpath.cohort.study.loading import StudyLike, load_study
 
 
-def read(data: Any, study: StudyLike, *, extra: Iterable[str] = (), newest_only: bool = False) -> Cohort:
+def read(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Cohort:
     """Read, check and slice a cohort, keeping the columns that the study's staging systems need.
 
     `data` is a file name or a Polars or pandas frame, and `study` a file name or a dict. `extra` names more columns
-    to keep. `newest_only` keeps only each slice's newest visit, which is all that a cascade needs.
+    to keep.
     """
     study = load_study(study)
-    return reading.read(data, study, extra=[*staging.inputs(study), *extra], newest_only=newest_only)
+    return reading.read(data, study, extra=[*staging.inputs(study), *extra])

@@ -76,6 +76,7 @@ def test_competing_events_lower_the_cumulative_incidence(method):
     settings = study()
     settings["data"] |= {"event_values": [1], "competing_values": [2]}
     answers = survpath.fit(survpath.read(visits, settings), method=method, individual=False).restage(visits)
+    assert answers["note"].str.contains("as if competing events could not happen").all()
     assert (answers["incidence_12m"] <= 1 - answers["survival_12m"] + 1e-4).all()
     ratio = answers["competing_incidence_12m"].mean() / answers["incidence_12m"].mean()
     assert ratio == pytest.approx(3 / 7, abs=0.12)

@@ -151,3 +151,42 @@ def test_a_node_with_too_few_patients_borrows_from_up_the_path():
     third, fourth = model.restage([visit(0), visit(170), visit(260)], history=True).rows(named=True)[1:]
     assert fourth["survival_12m"] == third["survival_12m"]
     assert f"so this is that of {third['node']}" in fourth["note"]
+
+
+def test_an_unknown_finding_neither_flatters_nor_narrows_the_interval():
+    simulated = survpath.simulate(1000, seed=3)
+    model = survpath.fit(survpath.read(simulated.visits, simulated.study), method="fused")
+    first = simulated.visits.unique("patient", keep="first", maintain_order=True)
+    blanked = first.with_columns(diameter_mm=None, lesions=None, afp=None)
+    width = pl.col("individual_upper_12m") - pl.col("individual_lower_12m")
+    whole, blank = (
+        model.restage(visits).select("survival_12m", "individual_survival_12m", width).mean().row(0)
+        for visits in (first, blanked)
+    )
+    assert blank[:2] == pytest.approx(whole[:2], abs=0.06)
+    assert blank[2] > whole[2]
+
+
+def test_visits_long_before_time_zero_neither_extend_follow_up_nor_get_an_estimate():
+    settings = study()
+    settings["data"]["zero"] = "diagnosis"
+    visits = followed(400, 0).filter(pl.col("day") < 200).with_columns(pl.col("end").clip(0, 200), diagnosis=0)
+    visits = pl.concat([visits, visits.filter(day=0).head(10).with_columns(day=pl.col("day") - 1500)])
+    model = survpath.fit(survpath.read(visits, settings))
+    assert model.individual.follow_up < 7
+    assert answer(model, visit(-900, diagnosis=0))["individual_risk"] is None
+
+
+def test_notes_name_limits_blank_treatments_late_visits_and_other_populations():
+    settings = study(treatments={"drug": "drug = 1"})
+    settings["data"]["include"] = "site = 'north'"
+    model = survpath.fit(survpath.read(followed(300, 0).with_columns(drug=0, site=pl.lit("north")), settings))
+    assert answer(model, visit(0, site="north"))["note"] is None
+    note = answer(model, visit(0, site="south"), visit(9000, size=">60", site="north"))["note"]
+    for part in ("only on patients with site = 'north'", "just past it: size", "not given: drug", "later than any"):
+        assert part in note
+
+
+def test_a_cohort_that_was_sliced_otherwise_is_refused(cascade):
+    with pytest.raises(survpath.SurvpathError, match=r"another \[slices\]"):
+        cascade.restage(survpath.read(followed(50, 1), study(slices={"months": 12})))
