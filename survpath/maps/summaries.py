@@ -51,6 +51,9 @@ def summarise(
     died_out = curve.survival[-1] == 0
     months = grid[: grid.searchsorted(curve.follow_up, side="left" if died_out else "right") + died_out]
     survival, lower, upper = curve.at(months, np.array([curve.survival, *curve.band])).round(5)
+    if len(survival) > 1 and survival[1] == 1:  # no death yet is no certainty: use the exact binomial limit
+        waiting = (survival == 1) & (months > 0)
+        lower[waiting] = (0.025 ** (1 / np.maximum(curve.number_at_risk(months[waiting]), 1))).round(5)
     median, at_one_year = curve.median(), float(curve.at(12.0))
     # A shrunk curve runs on after its own patients, but its median is claimed only as far as they were seen.
     if median and len(times) and median > times.max() and kaplan_meier(times, cohort.event[rows]).median() is None:

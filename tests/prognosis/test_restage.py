@@ -190,3 +190,9 @@ def test_notes_name_limits_blank_treatments_late_visits_and_other_populations():
 def test_a_cohort_that_was_sliced_otherwise_is_refused(cascade):
     with pytest.raises(survpath.SurvpathError, match=r"another \[slices\]"):
         cascade.restage(survpath.read(followed(50, 1), study(slices={"months": 12})))
+
+
+def test_a_year_without_deaths_is_not_given_as_certain():
+    cohort = one_visit_each(np.arange(20, 30), np.ones(10), x=np.zeros(10))
+    found = answer(survpath.fit(cohort, individual=False), {"id": "A", "day": 0, "x": 0})
+    assert (found["survival_12m"], found["lower_12m"]) == pytest.approx((1, 0.025 ** (1 / 10)), abs=1e-5)
