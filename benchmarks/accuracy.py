@@ -21,7 +21,8 @@ from survpath.validation.models import learn_models
 from survpath.validation.predictors import HELD_OUT, Prediction, deal_patients, predict_all
 from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.workflows.compare import FOLDS, HORIZON, LABELS, read_cohorts
+from survpath.workflows.compare import FOLDS, HORIZON, LABELS
+from survpath.workflows.reading import read
 
 
 def measure(cohort, seed):
@@ -90,10 +91,10 @@ def main():
         folder = args.cohorts / "data" if (args.cohorts / "data").is_dir() else args.cohorts
         files += [(folder / f"{name}.csv", folder / f"{name}.toml") for name in ("hcc", "pbcseq")]
     for data, study in files:
-        show(data.name, read_cohorts(data, study)[0], args.seeds)
+        show(data.name, read(data, study), args.seeds)
     for patients in args.simulated or ([] if files else [300] if args.quick else [150, 1000, 5000]):
         simulation = simulate(patients, seed=patients)
-        show("Simulated", read_cohorts(simulation.visits, simulation.study)[0], args.seeds)
+        show("Simulated", read(simulation.visits, simulation.study), args.seeds)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,8 @@ from survpath.validation.predictors import (
 )
 from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.workflows.compare import FOLDS, HORIZON, read_cohorts
+from survpath.workflows.compare import FOLDS, HORIZON
+from survpath.workflows.reading import read
 
 MODELS = ["cascade", "fused", "individual"]
 MONTHS = np.array([HORIZON])
@@ -36,7 +37,7 @@ MONTHS = np.array([HORIZON])
 
 def population(patients, seed, kind="hcc"):
     simulation = simulate(patients, seed=seed, kind=kind)
-    cohort = read_cohorts(simulation.visits, simulation.study)[0]
+    cohort = read(simulation.visits, simulation.study)
     return with_stages([cohort], [staging.stage(cohort, ["bclc"])])[0]
 
 

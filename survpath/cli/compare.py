@@ -71,7 +71,8 @@ def compare(
     """
     from survpath.files.atomic import write_file
     from survpath.files.tables import workbook_bytes, write_table
-    from survpath.workflows.compare import read_cohorts, run_comparison
+    from survpath.workflows.cohorts import read_cohorts
+    from survpath.workflows.compare import run_comparison
 
     cohort, external = read_cohorts(data, study, tests)
     found = run_comparison(

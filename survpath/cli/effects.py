@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from survpath.cli import options
+from survpath.cli.report import export_option, save_report, spare_inputs
 
 _LEARNERS = "auto, cox, elastic-net, sparse-cox, flexible-cox, forest, dart, deepsurv, bites or bsl"
 _treatment = click.option("--treatment", required=True, metavar="NAME", help="One of the study's [treatments].")
@@ -45,8 +46,8 @@ def fit(data: Path, study: Path, treatment: str, horizon: float | None, learner:
 @effects.command(cls=options.Command)
 @click.argument("effects", type=options.INPUT)
 @click.argument("patients", type=options.INPUT)
-@click.option("--study", "-s", type=options.INPUT, help="A study file, if it names further tables to read.")
-@click.option("--as-of", metavar="WHEN", help="Ignore visits after this date or time.")
+@click.option("--as-of", metavar="WHEN", help="Ignore visits after this date, or number on the study's clock.")
+@options.layout
 @click.option(
     "--curves",
     type=options.Output(".csv", ".parquet", ".json", ".xlsx"),
@@ -84,15 +85,12 @@ def recommend(
     metavar="NAME",
     help=f"{_LEARNERS}; repeat it to compare learners.",
 )
-@click.option("--model", type=options.INPUT, help="Give effects at this model's nodes.  [default: grow a cascade]")
+@click.option(
+    "--model", "-m", type=options.INPUT, help="Give effects at this model's nodes.  [default: grow a cascade]"
+)
 @options.tests
 @options.seed
-@click.option(
-    "--export",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Also write each figure and table.",
-)
+@export_option
 @options.report_output
 def report(
     data: Path,
@@ -107,23 +105,18 @@ def report(
     output: Path,
 ) -> None:
     """Write one HTML report: average, node and individual effects, tested on held-out patients."""
-    from survpath.cohort.reading import read
     from survpath.prognosis.model import load
     from survpath.report.effects import effects_report
+    from survpath.workflows.cohorts import read_cohorts
     from survpath.workflows.effects import analyse_effects
 
-    analysis = analyse_effects(
-        read(data, study),
-        treatment,
-        horizon=horizon,
-        learner=learners,
-        tests={name: read(path, study) for name, path in tests.items()},
-        survival_map=load(model).map if model else None,
-        seed=seed,
+    spare_inputs(export, data, *tests.values())
+    cohort, external = read_cohorts(data, study, tests)
+    saved = load(model) if model else None
+    found = analyse_effects(
+        cohort, treatment, horizon=horizon, learner=learners, tests=external, model=saved, seed=seed
     )
-    page = effects_report(analysis)
-    page.save(output, export=export)
-    click.echo("\n".join([*(f"- {finding}" for finding in page.findings), f"Saved {output}."]), err=True)
+    save_report(effects_report(found), output, export)
 
 
 COMMANDS = [effects]

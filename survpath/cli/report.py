@@ -1,13 +1,29 @@
 """`survpath report` and `survpath demo`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from survpath.cli import options
 
+if TYPE_CHECKING:
+    from survpath.report.frame import Report
+
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+export_option = click.option("--export", type=_FOLDER, help="Also write every figure and table into this folder.")
+
+
+def spare_inputs(export: Path | None, *sources: Path) -> None:
+    for source in sources:
+        if export and source.resolve().parent == export.resolve() and source.name.startswith(("table-", "tables.")):
+            raise click.UsageError(f"{source} is an input, and could be replaced by an export. Choose another folder.")
+
+
+def save_report(page: "Report", output: Path, export: Path | None) -> None:
+    page.save(output, export=export)
+    click.echo(page)
+    click.echo(f"Saved {output}" + (f", and its figures and tables in {export}." if export else "."), err=True)
 
 
 @click.command(cls=options.Command)
@@ -16,7 +32,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--model", "-m", type=options.INPUT, help="A saved model, whose map then comes first.")
 @options.tests
 @click.option("--title", default="Survival paths", show_default=True, help="The report's heading.")
-@click.option("--export", type=_FOLDER, help="Also write every figure, table and map into this folder.")
+@export_option
 @click.option(
     "--bootstrap",
     "refits",
@@ -35,13 +51,8 @@ def report(data: Path, study: Path, model: Path | None, export: Path | None, out
     from survpath.prognosis.model import load
     from survpath.report.cohort import cohort_report
 
-    for source in (data, *settings["tests"].values()):
-        if export and source.resolve().parent == export.resolve() and source.name.startswith(("table-", "tables.")):
-            raise click.UsageError(f"{source} is an input, and could be replaced by an export. Choose another folder.")
-    written = cohort_report(data, study, model=load(model) if model else None, **settings)
-    written.save(output, export=export)
-    click.echo(written)
-    click.echo(f"Wrote {output}" + (f", and its figures and tables to {export}." if export else "."), err=True)
+    spare_inputs(export, data, *settings["tests"].values())
+    save_report(cohort_report(data, study, model=load(model) if model else None, **settings), output, export)
 
 
 @click.command(cls=options.Command)

@@ -34,6 +34,14 @@ class Sample:
     def __len__(self) -> int:
         return len(self.time)
 
+    @property
+    def patients(self) -> int:
+        return len(np.unique(self.patient))
+
+    @property
+    def treated_patients(self) -> int:
+        return len(np.unique(self.patient[self.treated]))
+
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.x[rows], self.time[rows], self.event[rows], self.treated[rows], self.patient[rows])
 

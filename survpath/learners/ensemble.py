@@ -11,7 +11,7 @@ from survpath.learners import forests, linear, neural
 from survpath.learners.arms import FOLDS, Sample, gain, restricted_mean, survival_curves, tune
 from survpath.learners.penalised import last_linear_fit
 
-Model = linear.Linear | neural.Network | forests.TreePair
+Model = linear.Linear | neural.Network | forests.Forest | forests.Boosted
 Path = Callable[[Sample, np.random.Generator], Iterator[Any]]
 
 # For each learner: its paths of ever more complex models, and how many steps without progress end a path.

@@ -10,22 +10,28 @@ import msgspec
 import numpy as np
 
 from survpath.learners.arms import Sample
+from survpath.learners.small_trees import SmallTrees
 from survpath.learners.trees import Trees
 from survpath.stats.cox import breslow
 
 _LEAF = 15
 
 
-class TreePair(msgspec.Struct, frozen=True, eq=False, tag="trees"):
-    arms: list[Trees]
-    logarithmic: bool  # the leaves add up to a log hazard; otherwise to a relative risk
+class Forest(msgspec.Struct, frozen=True, eq=False, tag="forest"):
+    arms: list[Trees]  # the leaves add up to a relative risk
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        totals = np.column_stack([trees.predict(x) for trees in self.arms])
-        return totals if self.logarithmic else np.log(totals + 0.01)
+        return np.log(np.column_stack([trees.predict(x) for trees in self.arms]) + 0.01)
 
 
-def forest(rows: Sample, rng: np.random.Generator, trees: int = 40) -> TreePair:
+class Boosted(msgspec.Struct, frozen=True, eq=False, tag="boosted"):
+    arms: list[SmallTrees]  # the leaves add up to a log hazard
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return np.column_stack([trees.predict(x) for trees in self.arms])
+
+
+def forest(rows: Sample, rng: np.random.Generator, trees: int = 40) -> Forest:
     from sklearn.ensemble import ExtraTreesRegressor
 
     arms = []
@@ -35,10 +41,10 @@ def forest(rows: Sample, rng: np.random.Generator, trees: int = 40) -> TreePair:
         model.fit(x, event / expected, sample_weight=expected)
         values = [(tree.tree_.value[:, 0, 0] / trees).round(6) for tree in model.estimators_]
         arms.append(Trees.from_sklearn(model.estimators_, values))
-    return TreePair(arms, logarithmic=False)
+    return Forest(arms)
 
 
-def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[TreePair]:
+def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[Boosted]:
     import lightgbm
 
     settings = {
@@ -46,6 +52,7 @@ def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[TreePair]:
         "objective": "poisson",
         "learning_rate": 0.3,
         "drop_rate": 0.05,
+        "max_drop": 2,  # each dropped tree is run over all rows again
         "num_leaves": 4,
         "min_data_in_leaf": _LEAF,
         "lambda_l2": 10,
@@ -59,11 +66,11 @@ def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[TreePair]:
         lightgbm.Booster(settings, lightgbm.Dataset(x, event + 1e-9, init_score=np.log(expected), params=settings))
         for x, event, expected in _exposures(rows)
     ]
-    for rounds in (10, 15, 25, 40, 60, 100, 150):
+    for rounds in (10, 20, 40, 80, 120):
         for booster in boosters:
             for _ in range(rounds):
                 booster.update()
-        yield TreePair([Trees.from_lightgbm(booster) for booster in boosters], logarithmic=True)
+        yield Boosted([SmallTrees.from_trees(Trees.from_lightgbm(booster)) for booster in boosters])
 
 
 def _exposures(rows: Sample) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

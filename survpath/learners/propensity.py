@@ -7,6 +7,7 @@ import numpy as np
 
 from survpath.learners.arms import FOLDS, Sample, tune
 from survpath.learners.penalised import Basis, Loss, elastic_net, last_linear_fit, sparse_fits
+from survpath.learners.small_trees import SmallTrees
 from survpath.learners.trees import Trees
 
 _MOST_ROWS = 60_000
@@ -18,7 +19,7 @@ class Propensity(msgspec.Struct, frozen=True, eq=False):
     basis: Basis
     intercept: float
     coefficients: np.ndarray
-    trees: Trees | None = None
+    trees: SmallTrees | None = None
 
     def log_odds(self, x: np.ndarray) -> np.ndarray:
         linear = self.intercept + self.basis.expand(x) @ self.coefficients
@@ -77,7 +78,7 @@ def _tree_path(rows: Sample, start: Propensity) -> Iterator[Propensity]:
     for rounds in (4, 8, 16, 32):
         for _ in range(rounds):
             booster.update()
-        yield msgspec.structs.replace(start, trees=Trees.from_lightgbm(booster))
+        yield msgspec.structs.replace(start, trees=SmallTrees.from_trees(Trees.from_lightgbm(booster)))
 
 
 def _log_loss(log_odds: np.ndarray, outcome: np.ndarray) -> float:

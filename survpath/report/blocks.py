@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from survpath.report import words
+from survpath import words
 from survpath.report.figures import size_of, to_svg
 
 Format = str | Callable[[Any], str]

@@ -4,8 +4,9 @@ from typing import Any
 
 import altair as alt
 
+from survpath import words
 from survpath.prognosis.model import Model
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.curves import survival_panel
 from survpath.report.map_chart import map_chart
 from survpath.report.map_layout import MINOR_PATH, rank_colours
@@ -29,6 +30,8 @@ def chart(result: Model | Curves | Transitions) -> Any:
 def _treatment_chart(result: TreatmentCurves) -> Any:
     ratio = result.hazard_ratio
     figures = f"Unadjusted hazard ratio {map_words.hazard_ratio(ratio)}, {words.p_equals(ratio.p_value)}."
+    if result.proportional_hazards_p is not None:
+        figures += f" Test of proportional hazards: {words.p_equals(result.proportional_hazards_p)}."
     start = (
         f"the landmark, {result.landmark_months:g} months after the visit" if result.landmark_months else "the visit"
     )

@@ -5,9 +5,10 @@ from itertools import groupby
 
 import networkx as nx
 
+from survpath import words
 from survpath.maps.graph import to_graph
 from survpath.maps.map import SurvivalMap
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.map_layout import node_colours, text_colour
 
 

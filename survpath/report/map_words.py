@@ -2,8 +2,8 @@
 
 import math
 
+from survpath import words
 from survpath.maps.map import HazardRatio, Median, Prognosis
-from survpath.report import words
 
 KEY_NODES = {"chance": "Chance node", "incurable": "Incurable node", "long-term": "Long-term path"}
 METHODS = {"cascade": "cascade", "fused": "fused map", "individual": "individual estimate"}

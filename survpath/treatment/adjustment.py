@@ -1,6 +1,7 @@
 """What a treatment's effect is adjusted for: findings up to the visit, and treatment before it."""
 
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
@@ -36,6 +37,12 @@ def confounders(cohort: Cohort, treatment: str) -> list[str]:
         chosen += [columns[key]] if key in columns else features.get(key, [] if key in earlier else [entry])
     # Another treatment at the same visit may have come after this one, so it counts only if the study asks for it.
     return known_beforehand(cohort, chosen, list(study.treatments) if listed is None else [treatment], "adjusted for")
+
+
+def columns_read(confounders: list[str], columns: Collection[str]) -> list[str]:
+    """Those of a cohort's columns that the confounders are made from."""
+    keys = {name_key(name) for entry in confounders for name in ([entry] if entry in columns else columns_of(entry))}
+    return [name for name in columns if name_key(name) in keys]
 
 
 def known_beforehand(cohort: Cohort, entries: list[str], treatments: list[str], use: str) -> list[str]:

@@ -39,6 +39,7 @@ class Averages:
     overlap: pl.DataFrame  # rows of each arm, by their chance of treatment
     curves: dict[str, list[Curve]]  # crude, IPTW, and unweighted of those averaged over: untreated, then treated
     drift: Drift | None  # of the IPTW hazard ratio
+    comparable: tuple[float, float]  # the chances of treatment between which both options were really taken
     comparable_share: float
     averaged_share: float  # of the rows, those that the adjusted figures are over
 
@@ -62,27 +63,30 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
     everyone = np.ones(len(rows), dtype=bool)
 
     def line(subgroup: str, method: str, among: np.ndarray) -> dict[str, Any]:
-        part = rows.take(among)
+        used = among & population if method in (IPTW, DOUBLY_ROBUST) else among
+        part = rows.take(used)
         row: dict[str, Any] = {"subgroup": subgroup, "method": method, "horizon_months": trial.horizon}
-        row |= {"patients": len(np.unique(part.patient)), "treated": len(np.unique(part.patient[part.treated]))}
-        if problem := too_few(part, trial.horizon) or (method != CRUDE and adjusted.too_unlike(among)):
+        row |= {"patients": part.patients, "treated": part.treated_patients}
+        problem = too_few(rows.take(among), trial.horizon)
+        if method != CRUDE:
+            problem = problem or adjusted.too_unlike(used) or too_few(part, trial.horizon)
+        if problem:
             return row | {"note": problem}
         if method in (CRUDE, IPTW):
-            return row | compared(part, weights[among] if method == IPTW else np.ones(len(part)), trial.horizon)
+            return row | compared(part, weights[used] if method == IPTW else np.ones(len(part)), trial.horizon)
         return row | gain_figures(
-            (adjusted.average_gain if method == DOUBLY_ROBUST else adjusted.open_choice_gain)(among)
+            (adjusted.average_gain if method == DOUBLY_ROBUST else adjusted.open_choice_gain)(used)
         )
 
     lines = [
-        line(name, method, among & population if method in (IPTW, DOUBLY_ROBUST) else among)
+        line(name, method, among)
         for name, among in {EVERYONE: everyone, **groups}.items()
         for method in (CRUDE, IPTW, DOUBLY_ROBUST, OPEN_CHOICE)
     ]
-    weighted = "note" not in line(EVERYONE, IPTW, population)
-    labels = [label for finding in trial.findings for label in finding.labels]
+    weighted = "note" not in line(EVERYONE, IPTW, everyone)
     balance = [
         (label, *(standardised_difference(rows.x[:, j], rows.treated, w) for w in (None, weights)))
-        for j, label in enumerate(labels)
+        for j, label in enumerate(trial.labels)
     ]
     edges = np.linspace(0, np.ceil(adjusted.chance.max() * 10) / 10, 21)
     counts = [np.histogram(adjusted.chance[arm], edges)[0] for arm in rows.arms]
@@ -98,6 +102,7 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
             AVERAGED: arm_curves(rows.take(population)),
         },
         drift=hazard_ratio_drift(rows.take(population), weights[population]) if weighted else None,
+        comparable=adjusted.bounds,
         comparable_share=float(adjusted.comparable.mean()),
         averaged_share=float(population.mean()),
     )

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from survpath.learners.arms import gain, restricted_mean
-from survpath.treatment.findings import encode
+from survpath.learners.findings import encode
 from survpath.treatment.model import EffectsModel
 
 _BACKGROUND = 16

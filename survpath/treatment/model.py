@@ -8,9 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort, Column
-from survpath.cohort.expressions import columns_of
 from survpath.cohort.reading import read_visits
 from survpath.cohort.study import Study
 from survpath.errors import StudyError, SurvpathWarning, suggest
@@ -18,9 +16,9 @@ from survpath.files import saved
 from survpath.files.atomic import PathLike
 from survpath.learners.arms import FOLDS, fitting, gain, restricted_mean
 from survpath.learners.ensemble import LEARNERS, Ensemble, learn
+from survpath.learners.findings import Finding, encode
 from survpath.learners.propensity import Propensity, chance, cross_fit_propensity
-from survpath.treatment.adjustment import describe_visits
-from survpath.treatment.findings import Finding, encode
+from survpath.treatment.adjustment import columns_read, describe_visits
 from survpath.treatment.robust import rarest_choice
 from survpath.treatment.trial import Trial, emulate
 
@@ -50,6 +48,8 @@ class Advice:
 
 
 class EffectsModel(msgspec.Struct, frozen=True, eq=False):
+    """Each patient's survival with and without one treatment. It holds no patient's row or ID."""
+
     treatment: str
     study: Study
     columns: dict[str, Column]
@@ -73,16 +73,13 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
     @property
     def inputs(self) -> list[str]:
         """The entries of `columns` that the model reads."""
-        read = (
-            name for entry in self.confounders for name in ([entry] if entry in self.columns else columns_of(entry))
-        )
-        keys = set(map(name_key, read))
-        return [name for name in self.columns if name_key(name) in keys]
+        return columns_read(self.confounders, self.columns)
 
     def recommend(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """One row a patient, for the decision at their latest visit. `patients` is a file, a frame or dicts.
 
-        `study` is needed only where further tables, or another way of writing dates, must be read.
+        `as_of`, a date or a number on the study's clock, ignores later visits. `study` gives the layout of visits
+        that come in several tables, or differ from the training file's.
         """
         return self.advise(patients, as_of=as_of, study=study).table
 
@@ -92,6 +89,8 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
 
     def latest_findings(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """`_id`, then each finding at the patient's latest visit. `patients` may also be a `Cohort`."""
+        if isinstance(patients, Cohort) and as_of is not None:
+            raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
         cohort = patients
         if not isinstance(cohort, Cohort):
             required = () if isinstance(patients, list) else self.inputs
@@ -149,10 +148,12 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
         return Advice(table.fill_nan(None).with_columns(pl.col(pl.Float64).round(4)), months, curves)
 
     def save(self, path: PathLike) -> None:
+        """Write one JSON file, for `load_effects`."""
         saved.save(self, "effects", path)
 
 
 def load_effects(path: PathLike) -> EffectsModel:
+    """Open a saved model of treatment effects."""
     return saved.load(EffectsModel, "effects", path)
 
 
@@ -160,7 +161,7 @@ def fit_effects(
     cohort: Cohort, treatment: str, *, horizon: float | None = None, learner: str = "auto", seed: int = 0
 ) -> EffectsModel:
     """Learn who gains from a treatment, in months of restricted mean survival to the horizon."""
-    check_learner(learner)
+    learner = learner_named(learner)
     trial = emulate(cohort, treatment, horizon)
     model = fit_trial(cohort, trial, learner, seed)
     chances = chance(model.log_odds(trial.rows.x[trial.rows.thinned(seed)]))
@@ -186,17 +187,18 @@ def fit_trial(cohort: Cohort, trial: Trial, learner: str, seed: int) -> EffectsM
         dated=cohort.visits["_when"].dtype == pl.Date,
         confounders=trial.confounders,
         findings=trial.findings,
-        patients=len(np.unique(rows.patient)),
-        treated_patients=len(np.unique(rows.patient[rows.treated])),
+        patients=rows.patients,
+        treated_patients=rows.treated_patients,
         comparable=rarest_choice(float(rows.treated.mean())),
         propensities=propensities,
         ensemble=ensemble,
     )
 
 
-def check_learner(learner: str) -> None:
-    if learner not in LEARNERS:
-        raise StudyError(f"There is no learner '{learner}'. {suggest(learner, LEARNERS)}")
+def learner_named(name: str) -> str:
+    if name.lower() not in LEARNERS:
+        raise StudyError(f"There is no learner '{name}'. {suggest(name, LEARNERS)}")
+    return name.lower()
 
 
 def _medians(curves: np.ndarray, months: np.ndarray) -> np.ndarray:

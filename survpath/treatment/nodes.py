@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from survpath import words
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
 from survpath.maps.map import SurvivalMap
@@ -13,6 +14,7 @@ from survpath.maps.routing import route
 from survpath.treatment import adjustment
 from survpath.treatment.robust import Adjusted
 from survpath.treatment.trial import emulate, too_few
+from survpath.validation.external import require_outcomes
 
 _LONGEST_HORIZON = 36
 
@@ -34,12 +36,13 @@ class NodeEffect(msgspec.Struct, frozen=True):
     def summary(self) -> str:
         if self.gain_months is None or self.lower is None or self.upper is None:
             return f"The data cannot tell: {self.reason}."
-        figures = f"{self.gain_months:+.1f} months of the next {self.horizon_months:g} "
-        figures += f"(95% interval {self.lower:+.1f} to {self.upper:+.1f})"
+        gain, lower, upper = [
+            words.number(months, 1, signed=True) for months in (self.gain_months, self.lower, self.upper)
+        ]
         verdict = "The data cannot tell gain from loss"
         if self.lower > 0 or self.upper < 0:
             verdict = f"Treated patients lived {'longer' if self.lower > 0 else 'less long'} than comparable others"
-        return f"{verdict}: {figures.replace('-', '−')}."
+        return f"{verdict}: {gain} months of the next {self.horizon_months:g} (95% interval {lower} to {upper})."
 
 
 def node_effects(
@@ -51,7 +54,7 @@ def node_effects(
     horizon: float | None = None,
     seed: int = 0,
 ) -> list[NodeEffect]:
-    """For the given positions in `survival_map.nodes`; by default all but the root."""
+    """The adjusted gain from treating at a visit in each node. `nodes` are positions; by default all but the root."""
     nodes = range(1, len(survival_map.nodes)) if nodes is None else nodes
     return node_effects_of_maps(cohort, treatment, [(survival_map, nodes)], horizon=horizon, seed=seed)[0]
 
@@ -67,6 +70,7 @@ def node_effects_of_maps(
     """The models of treatment, outcome and censoring are fitted once, to all visits in the study's slices."""
     from scipy.special import stdtrit
 
+    require_outcomes(cohort)
     treatment = adjustment.treatment_named(cohort.study, treatment)
     if not any(len(nodes) for _, nodes in maps):
         return [[] for _ in maps]

@@ -10,9 +10,10 @@ import polars as pl
 from survpath.cohort.cohort import Cohort, FlowStep
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.learners.arms import Sample
+from survpath.learners.findings import Finding, encode, learn_findings
 from survpath.stats.accuracy import reaches, uncensored_share
 from survpath.treatment import adjustment
-from survpath.treatment.findings import Finding, encode
+from survpath.validation.external import require_outcomes
 
 FEWEST_PER_ARM = 10
 MOST_COLUMNS = 300
@@ -35,10 +36,15 @@ class Trial:
     def months(self) -> np.ndarray:
         return np.linspace(0, self.horizon, GRID_STEPS + 1)
 
+    @property
+    def labels(self) -> list[str]:
+        """One for each column of `rows.x`."""
+        return [label for finding in self.findings for label in finding.labels]
+
     def take(self, chosen: np.ndarray) -> Self:
         """These rows, with the findings' scales and levels learned from them alone."""
         table, rows = self.table[np.flatnonzero(chosen)], self.rows.take(chosen)
-        findings = _findings(table, rows.patient)
+        findings = learn_findings(table.drop("_patient"), rows.patient)
         rows = replace(rows, x=encode(findings, table))
         return replace(self, findings=findings, table=table, visit=self.visit[chosen], rows=rows)
 
@@ -52,6 +58,7 @@ def emulate(
     among: np.ndarray | None = None,
 ) -> Trial:
     """`among` marks the visits that may take part. A default horizon is at most `longest` months."""
+    require_outcomes(cohort)
     treatment = adjustment.treatment_named(cohort.study, treatment)
     confounders = adjustment.confounders(cohort, treatment)
     given = adjustment.given(cohort, treatment)
@@ -94,7 +101,7 @@ def emulate(
 
     horizon = _horizon(rows, cohort.study.effects.horizon_months if horizon is None else horizon, longest)
     table = adjustment.describe_visits(cohort, confounders, treatment)[visit]
-    findings = _findings(table, patient)
+    findings = learn_findings(table.drop("_patient"), patient)
     if unusable := [name for name in confounders if name not in {finding.name for finding in findings}]:
         message = f"Effects are not adjusted for {', '.join(unusable)}: too few patients have, or share, a value."
         warnings.warn(message, SurvpathWarning, stacklevel=2)
@@ -144,7 +151,3 @@ def _horizon(rows: Sample, wanted: float | None, longest: float) -> float:
         advice = f"Try {default:g} months." if wanted and not too_few(rows, default) else "Give another horizon."
         raise NotEstimableError(f"No effect can be estimated to {wanted or default:g} months: {problem}. {advice}")
     return float(wanted or default)
-
-
-def _findings(table: pl.DataFrame, patient: np.ndarray) -> list[Finding]:
-    return [finding for values in table.drop("_patient") if (finding := Finding.learn(values, patient))]

@@ -1,6 +1,7 @@
 """An external cohort, checked against the training cohort and spelt as it is."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,18 +10,30 @@ import polars as pl
 from survpath.cohort.cells.words import distinct, fold, translate
 from survpath.cohort.cohort import Cohort
 from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.validation.predictors import HELD_OUT, TRAINING
 
 _OTHER_UNIT = 8  # medians this many times apart, without overlap of the middle 80%, are hardly a matter of case mix
 
 
-def like_training(training: Cohort, name: str, test: Cohort) -> Cohort:
+def require_outcomes(cohort: object, what: str = "The cohort") -> None:
+    if not isinstance(cohort, Cohort) or "_event" not in cohort.visits:
+        raise StudyError(f"{what} must be read first, with its outcomes: use survpath.read(data, study).")
+
+
+def like_training(training: Cohort, name: str, test: Cohort, columns: Sequence[str] | None = None) -> Cohort:
+    """`columns` are those that the models read; by default the features'."""
+    if name in (HELD_OUT, TRAINING):
+        raise StudyError(f"'{name}' stands for the study's own patients. Give the external cohort another name.")
+    require_outcomes(test, f"The cohort {name}")
     ours, theirs = training.study, test.study
     if (theirs.slices, theirs.features, theirs.staging.systems) != (ours.slices, ours.features, ours.staging.systems):
         raise StudyError(f"The cohort {name} must have the same slices, features and staging systems as the study.")
     if (twice := _outcomes(test).join(_outcomes(training), on=["patient", "months"]).height) > len(test) / 10:
         _warn(f"{name}: {twice:,} patients have the ID and follow-up of a training patient, so it is not independent.")
     changed = []
-    for column in training.feature_inputs:
+    for column in training.feature_inputs if columns is None else columns:
+        if column not in test.columns:
+            raise StudyError(f"The cohort {name} was read without '{column}'. Read it with the same study.")
         learned, values = training.columns[column], test.visits[column]
         if not values.count() or not training.visits[column].count():
             _warn(f"{name}: '{column}' is empty here or in training, and counts as unknown.")
@@ -35,7 +48,7 @@ def like_training(training: Cohort, name: str, test: Cohort) -> Cohort:
             found = {text: spellings.get(fold(text), text) for text in distinct(values)}
             changed.append(pl.lit(translate(values, found, pl.String)).alias(column))
             if spellings and (unseen := sum(fold(text) not in spellings for text in found)):
-                _warn(f"{name}: {unseen} of the values of '{column}' never occur in training, and count as unknown.")
+                _warn(f"{name}: {unseen} of the values of '{column}' never occur in training.")
         elif _units_differ(training.visits[column], values):
             _warn(f"{name}: '{column}' is on another scale than in training. Check that its unit is the same.")
     return replace(test, visits=test.visits.with_columns(changed))

@@ -7,9 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from survpath import words
 from survpath.validation.predictors import HELD_OUT, TRAINING
 
 MODELS = {"cascade": "the cascade", "fused": "the fused map", "individual": "the individual estimate"}  # simplest first
+_OUTCOMES = {"better": "is better", "worse": "is worse", "no clear difference": "is not clearly different"}
 _ALPHA = 0.05
 _NEGLIGIBLE = 0.01  # in C
 Row = dict[str, Any]
@@ -112,17 +114,13 @@ def _against_others(
             reason = (other["note"] or "too few patients are scored by both").removeprefix("not estimable: ")
             yield f"{label} could not be compared {where}: {reason.rstrip('.')}."
             continue
-        words = {"better": "is better", "worse": "is worse", "no clear difference": "is not clearly different"}
         parts = [
-            f"{MODELS[row['system']]} {words[row['outcome']]} ({row['difference']:+.3f}, {_p(row['adjusted_p'])})"
+            f"{MODELS[row['system']]} {_OUTCOMES[row['outcome']]} "
+            f"({words.number(row['difference'], 3, signed=True)}, {words.p_equals(row['adjusted_p'])})"
             for row in rows
         ]
         yield f"Against {label} {where} (C {other['c_index']:.3f}, n = {other['patients']:,}): {'; '.join(parts)}."
 
 
 def _c_index(row: Row) -> str:
-    return f"{row['c_index']:.3f}" + ("" if row["lower"] is None else f" ({row['lower']:.3f} to {row['upper']:.3f})")
-
-
-def _p(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+    return words.interval(row["c_index"], row["lower"], row["upper"], 3)

@@ -21,7 +21,8 @@ from survpath.treatment.nodes import NodeEffect, node_effects_of_maps
 from survpath.validation.external import like_training
 from survpath.validation.predictors import TRAINING
 from survpath.validation.stability import REFITS, split_stability
-from survpath.workflows.compare import FOLDS, HORIZON, Comparison, read_cohorts, run_comparison
+from survpath.workflows.cohorts import read_cohorts
+from survpath.workflows.compare import FOLDS, HORIZON, Comparison, run_comparison
 from survpath.workflows.nodes import Curves, curves_of, place, reading_order, transfer_test
 from survpath.workflows.saved_model import SavedModel, assess_saved, require_same_study
 from survpath.workflows.summary import Summary, summarise
@@ -70,22 +71,17 @@ def analyse_cohort(
     if (study := data.study if isinstance(data, Cohort) else study) is None:
         raise StudyError("Give the study that says how to read the data.")
     study = load_study(study)
-    given = {name: each for name, each in (tests or {}).items() if not isinstance(each, Cohort)}
-    if isinstance(data, Cohort):
-        cohort, external = data, {name: read_cohorts(each, study)[0] for name, each in given.items()}
-    else:
-        cohort, external = read_cohorts(data, study, given)
+    cohort, external = read_cohorts(data, study, tests or {})
     checks = {name: _check_counts(each, study) for name, each in {TRAINING: data, **(tests or {})}.items()}
-    tests = {**(tests or {}), **external}
     if model:
         require_same_study(model, cohort)
-    comparison = run_comparison(cohort, tests=tests, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler)
+    comparison = run_comparison(cohort, tests=external, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler)
     if "cascade" not in comparison.models:
         raise NotEstimableError("Too few patients have follow-up for a map. `survpath check` shows who is left out.")
     first = model.map.method if model else "cascade"
     models = dict(sorted(comparison.models.items(), key=lambda pair: pair[0] != first))
     with warnings.catch_warnings(action="ignore", category=SurvpathWarning):  # the comparison has given them
-        cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in tests.items()}
+        cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in external.items()}
     slices, effects = _shown_slices(cohort), _chance_effects(cohort, models, seed)
     stage_slice = slices[min(1, len(slices) - 1)]
     return CohortAnalysis(

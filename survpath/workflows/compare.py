@@ -3,24 +3,20 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from survpath import staging
 from survpath.cohort.cohort import Cohort
-from survpath.cohort.reading import read
-from survpath.cohort.study.loading import load_study
 from survpath.errors import StudyError
 from survpath.maps.map import Method
 from survpath.prognosis.model import HeldOut, Model
 from survpath.validation.baseline import baseline_rows, baseline_table
-from survpath.validation.external import like_training
+from survpath.validation.external import like_training, require_outcomes
 from survpath.validation.landmark import COX, learn_landmark_cox
 from survpath.validation.models import learn_models
-from survpath.validation.predictors import HELD_OUT, TRAINING, Learner, deal_patients, predict_all
+from survpath.validation.predictors import TRAINING, Learner, deal_patients, predict_all
 from survpath.validation.scoring import score
 from survpath.validation.splits import split_ratios
 from survpath.validation.stability import card_stability
@@ -74,25 +70,6 @@ class Comparison:
         return table.select(pl.exclude("note"), "note", assumptions=pl.col("system").replace_strict(assumed))
 
 
-def read_cohorts(data: Any, study: Any, tests: Mapping[str, Any] | None = None) -> tuple[Cohort, dict[str, Cohort]]:
-    """The cohort and any external ones, read by one study, with the columns that its staging systems need."""
-    study = load_study(study)
-    extra = staging.inputs(study)
-    fixed = [table.file for table in study.tables.values() if table.file and "{data}" not in table.file]
-    for name, file in (tests or {}).items() if fixed and isinstance(data, str | Path) else ():
-        if (
-            isinstance(file, str | Path)
-            and (Path(file).parent / fixed[0]).resolve() == (Path(data).parent / fixed[0]).resolve()
-        ):
-            raise StudyError(
-                f"The cohort {name} would be joined to the training cohort's {fixed[0]}. Give it a folder with its own "
-                "tables, or write {data} for the main file's name in the file names under [tables]."
-            )
-    return read(data, study, extra=extra), {
-        name: read(file, study, extra=extra) for name, file in (tests or {}).items()
-    }
-
-
 def compare(
     cohort: Cohort,
     *,
@@ -120,9 +97,9 @@ def run_comparison(
     scheduler: str | None = None,
 ) -> Comparison:
     """Cross-validate by patient, then score a fit on everyone on its own patients and on each cohort of `tests`."""
-    tests = dict(tests or {})
-    _check(cohort, tests, folds, horizon, models)
-    cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, test) for name, test in tests.items()}
+    require_outcomes(cohort)
+    _check(cohort, folds, horizon, models)
+    cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, test) for name, test in (tests or {}).items()}
     staged = {name: staging.stage(each) for name, each in cohorts.items()}
     cohorts = dict(zip(cohorts, with_stages(list(cohorts.values()), list(staged.values())), strict=True))
     models, systems = [name for name in MODELS if name in models], list(staged[TRAINING])
@@ -172,20 +149,13 @@ def held_out_accuracy(
     return [HeldOut(*row) for row in overall.select("system", "c_index", "lower", "upper").drop_nulls().rows()]
 
 
-def _check(cohort: Cohort, tests: Mapping[str, Cohort], folds: int, horizon: float, models: Collection[str]) -> None:
+def _check(cohort: Cohort, folds: int, horizon: float, models: Collection[str]) -> None:
     if not models or not set(models) <= set(MODELS):
         raise StudyError(f"`models` is a list of one or more of {', '.join(MODELS)}, not {models!r}.")
     if not 2 <= folds <= MOST_FOLDS:
         raise StudyError(f"Cross-validation takes 2 to {MOST_FOLDS} folds, not {folds}.")
     if not 0 < horizon < np.inf:
         raise StudyError(f"The horizon is a number of months above 0, not {horizon}.")
-    for name, test in {TRAINING: cohort, **tests}.items():
-        if name in tests and name in (HELD_OUT, TRAINING):
-            raise StudyError(f"'{name}' stands for the study's own patients. Give the external cohort another name.")
-        if not isinstance(test, Cohort) or "_event" not in test.visits.columns:
-            raise StudyError(
-                f"The {name} cohort must be read first, with its outcomes: use survpath.read(data, study)."
-            )
     if taken := [name for name in cohort.study.staging.custom if name in LABELS]:
         raise StudyError(f"staging.custom.{taken[0]}: the comparison uses that name for a model. Choose another.")
 

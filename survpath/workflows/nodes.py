@@ -1,11 +1,13 @@
 """A closer look at chosen nodes: their curves, their curves by treatment, and where their patients went next."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from survpath import words
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.errors import NotEstimableError, StudyError, suggest
 from survpath.maps.growing import node_members
@@ -17,9 +19,12 @@ from survpath.prognosis.notes import without_unseen_levels
 from survpath.stats.cox import two_group_hazard_ratio
 from survpath.stats.curves import Curve, kaplan_meier
 from survpath.stats.exact import TableTest, exact_test
+from survpath.treatment.adjustment import treatment_named
+from survpath.validation.external import require_outcomes
 
 ASSOCIATION = "This is an association, not an effect: patients who are treated differ from those who are not."
 DIED, NOT_SEEN = "died", "not seen"
+_FEWEST_DEATH_TIMES = 10
 _SAME_DAY = 1e-5  # absorbs the rounding of other units than days
 
 
@@ -60,10 +65,12 @@ class TreatmentCurves(Curves):
     landmark_months: float
     left_out: int  # died or left follow-up by the landmark
     hazard_ratio: HazardRatio  # treated against untreated, unadjusted
+    proportional_hazards_p: float | None  # if small, one ratio misleads; None with few deaths or no finite ratio
     note: str = ASSOCIATION
 
     def __repr__(self) -> str:
-        return f"{self.table}\n{self.hazard_ratio}\n{self.note}"
+        test = f"Test of proportional hazards: {words.p_equals(self.proportional_hazards_p)}"
+        return f"{self.table}\n{self.hazard_ratio}\n{test}\n{self.note}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +105,7 @@ def treatment_curves(
     if not 0 <= landmark_months < np.inf:
         raise StudyError(f"landmark_months must be zero or more, not {landmark_months}.")
     members, _ = place(model, cohort)
-    index, treatment = _find(model.map, members, node), _treatment(cohort, treatment)
+    index, treatment = _find(model.map, members, node), treatment_named(cohort.study, treatment)
     everyone = members[index]
     rows = everyone[cohort.months_left[everyone] > landmark_months * (1 + 1e-9)]
     patient, day = cohort.patient[rows], cohort.day[rows]
@@ -116,13 +123,14 @@ def treatment_curves(
         two_group_hazard_ratio(time, event, treated, cohort.study.map.ties) if event.any() else (None, None, None, 1.0)
     )
     curves = {label: kaplan_meier(time[group], event[group]) for label, group in groups.items()}
-    return TreatmentCurves(curves, name, landmark_months, len(everyone) - len(rows), HazardRatio(*ratio))
+    test = None if ratio[0] is None else _proportional_hazards_p(time, event, treated)
+    return TreatmentCurves(curves, name, landmark_months, len(everyone) - len(rows), HazardRatio(*ratio), test)
 
 
 def transitions(model: Model, cohort: Cohort, node: str, treatment: str) -> Transitions:
     """Count the next node of those treated before their next slice's visit, and of the rest. Deaths stand apart."""
     members, by_slice = place(model, cohort)
-    index, treatment = _find(model.map, members, node), _treatment(cohort, treatment)
+    index, treatment = _find(model.map, members, node), treatment_named(cohort.study, treatment)
     nodes = model.map.nodes
     if index == ROOT or nodes[index].slice == len(by_slice):
         raise StudyError(
@@ -145,8 +153,9 @@ def transfer_test(treated: Transfer, untreated: Transfer) -> TableTest:
 
 def place(model: Model, cohort: Cohort) -> tuple[list[np.ndarray], np.ndarray]:
     """Each node's visits in this cohort, and each patient's node at each slice."""
-    if not isinstance(cohort, Cohort) or "_event" not in cohort.visits or cohort.study.slices != model.study.slices:
-        raise StudyError("The cohort must be read first, by the model's study: use survpath.read(data, study).")
+    require_outcomes(cohort)
+    if cohort.study.slices != model.study.slices:
+        raise StudyError("The cohort has other slices than the model. Read it by the model's study.")
     by_slice = route(model.map, without_unseen_levels(cohort, model.columns)).by_slice
     return node_members(cohort, by_slice, [node.slice for node in model.map.nodes])[0], by_slice
 
@@ -170,7 +179,16 @@ def _find(survival_map: SurvivalMap, members: list[np.ndarray], name: str) -> in
     return index
 
 
-def _treatment(cohort: Cohort, name: str) -> str:
-    if name not in cohort.study.treatments:
-        raise StudyError(f"The study has no treatment '{name}'. {suggest(name, cohort.study.treatments)}")
-    return name
+def _proportional_hazards_p(time: np.ndarray, event: np.ndarray, treated: np.ndarray) -> float | None:
+    """Grambsch and Therneau's test of the Schoenfeld residuals against time, on the Kaplan-Meier scale."""
+    if len(np.unique(time[event])) < _FEWEST_DEATH_TIMES:
+        return None
+    import pandas as pd
+    from lifelines import CoxPHFitter
+    from lifelines.exceptions import ConvergenceWarning
+    from lifelines.statistics import proportional_hazard_test
+
+    table = pd.DataFrame({"time": time, "event": event, "treated": treated.astype(float)})
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it doubts any rare treatment
+        fitted = CoxPHFitter().fit(table, "time", "event")
+    return float(proportional_hazard_test(fitted, table, time_transform="km").p_value[0])

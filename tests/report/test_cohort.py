@@ -10,6 +10,7 @@ from survpath import cohort_report, fit, read, simulate
 from survpath.errors import NotEstimableError, StudyError
 from survpath.report.cohort import present
 from survpath.treatment.nodes import NodeEffect
+from survpath.treatment.simulation import simulate_treatment
 from survpath.workflows.cohort_report import analyse_cohort
 
 TAG = "<img src=x onerror=alert(1)>"
@@ -129,3 +130,9 @@ def test_a_saved_model_from_other_patients_gets_a_section_of_its_own():
 def test_too_few_patients_are_refused():
     with pytest.raises(NotEstimableError, match="Too few patients"):
         cohort_report(pl.DataFrame({"t": [1, 2], "e": 1, "x": 0}), ONE_ROW)
+
+
+def test_one_row_a_patient_shows_no_empty_slices():
+    report = cohort_report(*simulate_treatment(200), refits=0)
+    assert not {"attendance", "c-by-slice-held-out"} & {figure.name for figure in report.figures}
+    assert all(table.shown["Patients"].min() for table in report.tables if table.name.endswith("-nodes"))

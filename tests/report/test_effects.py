@@ -2,6 +2,8 @@ import polars as pl
 import pytest
 
 from survpath.cohort.reading import read
+from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.prognosis.model import fit
 from survpath.report.effects import effects_report
 from survpath.treatment.simulation import Scenario, simulate_treatment, simulate_treatment_visits
 from survpath.workflows.effects import analyse_effects
@@ -26,7 +28,48 @@ def test_the_report_finds_a_planted_modifier_and_keeps_text_as_text(open_page):
 
 def test_visit_histories_get_effects_by_node():
     report = effects_report(analyse_effects(read(*simulate_treatment_visits(600)), "therapy", learner="cox"))
-    assert "nodes" in [figure.name for figure in report.figures]
+    assert {"map", "nodes"} <= {figure.name for figure in report.figures}
+
+
+def test_a_model_of_another_study_is_refused():
+    frame, study = simulate_treatment_visits(200)
+    model = fit(read(frame, study | {"slices": {"months": 6}}), individual=False)
+    with pytest.raises(StudyError, match=r"another \[slices\]"):
+        analyse_effects(read(frame, study), "therapy", model=model)
+
+
+def test_visit_histories_need_no_features():
+    frame, study = simulate_treatment_visits(200)
+    cohort = read(frame, study | {"features": {}, "effects": {"confounders": ["burden"]}})
+    assert analyse_effects(cohort, "therapy", learner="cox").nodes == []
+
+
+def sided(seed, sides, **changes):
+    frame, study = simulate_treatment(300, seed=seed)
+    study |= {"features": {"x1": "auto"}, "effects": {"confounders": ["x1", "x9"]}}
+    return read(frame.with_columns(x9=pl.Series(sides).gather(frame["x9"].cast(int))), study | changes)
+
+
+def test_an_external_cohort_is_read_as_the_training_cohort_was():
+    def tested(sides):
+        ours, theirs = sided(0, ["Left", "Right"]), sided(1, sides)
+        return analyse_effects(ours, "therapy", learner="cox", tests={"abroad": theirs})
+
+    shouted, alike = (tested(sides).evaluations["abroad"] for sides in (["LEFT", "RIGHT"], ["Left", "Right"]))
+    assert shouted.policies.equals(alike.policies)
+    with pytest.raises(DataError, match="column 'x9': it holds number values"):
+        tested([0, 1])
+    with pytest.warns(SurvpathWarning, match="never occur in training"):
+        assert "In abroad, too few could be advised" in str(effects_report(tested(["L", "R"])))
+
+
+def test_the_study_s_labels_stand_for_its_names(open_page):
+    cohort = sided(0, ["left", "right"], labels={"therapy": "surgery", "x1": "Albumin", "x9": "Side"})
+    report = effects_report(analyse_effects(cohort, "therapy", learner="cox"))
+    text = open_page(report).text_content("body")
+    assert report.title == "Who gains from surgery?"
+    assert "Side = left" in text
+    assert [name for name in ("therapy", "x1", "x9") if name in text] == []
 
 
 @pytest.mark.parametrize("features", [["x1", "x9"], []], ids=["no overlap", "no confounders"])

@@ -2,8 +2,8 @@ import altair as alt
 import polars as pl
 import pytest
 
+from survpath import words
 from survpath.errors import FileError
-from survpath.report import words
 from survpath.report.figures import save_chart
 from survpath.report.frame import Report
 from survpath.report.theme import values

@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from survpath.cohort.reading import read
+from survpath.errors import StudyError
 from survpath.learners.ensemble import LEARNERS
 from survpath.treatment.explain import explain_effects, explain_findings
 from survpath.treatment.model import fit_effects, load_effects
@@ -138,3 +139,12 @@ def test_survshap_values_add_up_and_sampling_comes_close(model):
         assert explanation.values.sum(axis=1) + explanation.background == pytest.approx(curves, abs=1e-9)
     assert np.abs(exact.values - sampled.values).max() < 0.03
     assert exact.findings == ["x1", "x2", "x3", "x5", "x10"]
+
+
+def test_what_cannot_be_honoured_is_refused():
+    frame, study = simulate_treatment_visits(200)
+    with pytest.raises(StudyError, match="must be read first"):
+        fit_effects(frame, "therapy")
+    cohort = read(frame, study)
+    with pytest.raises(TypeError, match="as_of applies while visits are read"):
+        fit_effects(cohort, "Therapy", learner="Cox").recommend(cohort, as_of=3)

@@ -4,7 +4,8 @@ import pytest
 
 from survpath.errors import DataError, StudyError, SurvpathWarning
 from survpath.validation.external import like_training
-from survpath.workflows.compare import read_cohorts
+from survpath.workflows.cohorts import read_cohorts
+from survpath.workflows.reading import read
 
 STUDY = {"data": {"follow_up": "days", "event": "dead"}, "features": {"grade": "auto", "albumin": "auto"}}
 
@@ -12,7 +13,7 @@ STUDY = {"data": {"follow_up": "days", "event": "dead"}, "features": {"grade": "
 def cohort(seed, **changes):
     rng = np.random.default_rng(seed)
     columns = {"grade": ["Low", "High"] * 20, "albumin": rng.normal(38, 4, 40), "days": rng.random(40), "dead": 1}
-    return read_cohorts(pl.DataFrame(columns).with_columns(**changes), STUDY)[0]
+    return read(pl.DataFrame(columns).with_columns(**changes), STUDY)
 
 
 @pytest.mark.filterwarnings("error")

@@ -11,7 +11,7 @@ from survpath.validation.landmark import Encoder, learn_landmark_cox
 from survpath.validation.models import learn_models, predictors_of
 from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all, scored_visits
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.workflows.compare import read_cohorts
+from survpath.workflows.reading import read
 
 MONTHS = np.array([0.0, 6, 12])
 LEARNERS = [
@@ -74,7 +74,7 @@ def own_system(values, months):
         "slices": {"count": 1},
         "staging": {"custom": {"own": "grade"}},
     }
-    return read_cohorts(pl.DataFrame({"grade": values, "months": months, "dead": [1] * len(months)}), study)[0]
+    return read(pl.DataFrame({"grade": values, "months": months, "dead": [1] * len(months)}), study)
 
 
 def test_stages_keep_their_published_order_and_share_a_scale_between_cohorts():

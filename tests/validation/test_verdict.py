@@ -41,7 +41,7 @@ def test_the_best_model_is_recommended_and_each_is_set_against_staging():
     found = verdict(cascade=0.65, fused=0.71, individual=0.76, bclc=0.70)
     assert found.use == "individual"
     assert "Where a map is wanted, use the fused map." in found.sentences[0]
-    for words in ("cascade is worse (-0.050", "fused map is not clearly different", "individual estimate is better"):
+    for words in ("cascade is worse (−0.050", "fused map is not clearly different", "individual estimate is better"):
         assert words in found.sentences[-1]
 
 

@@ -4,7 +4,9 @@ import pytest
 
 from survpath.cohort.simulate import simulate
 from survpath.errors import StudyError
-from survpath.workflows.compare import compare, held_out_accuracy, read_cohorts, run_comparison
+from survpath.workflows.cohorts import read_cohorts
+from survpath.workflows.compare import compare, held_out_accuracy, run_comparison
+from survpath.workflows.reading import read
 
 ONE_ROW = {"data": {"follow_up": "months", "event": "dead", "unit": "months"}, "features": {"marker": "auto"}}
 
@@ -26,7 +28,7 @@ def one_row_each(patients, dead=1):
     rng = np.random.default_rng(patients)
     marker = rng.normal(size=patients)
     frame = pl.DataFrame({"marker": marker, "months": rng.exponential(12 * np.exp(-marker)), "dead": [dead] * patients})
-    return read_cohorts(frame, ONE_ROW)[0]
+    return read(frame, ONE_ROW)
 
 
 def test_there_is_one_row_per_cohort_system_and_slice(comparison):
@@ -112,7 +114,7 @@ def test_staging_on_the_hcc_cohort(shared):
 
     study = read_toml(shared / "data/hcc.toml")
     study["staging"]["systems"] = ["bclc", "ajcc8", "art"]
-    found = run_comparison(read_cohorts(shared / "data/hcc.csv", study)[0], models=["cascade"])
+    found = run_comparison(read(shared / "data/hcc.csv", study), models=["cascade"])
     held_out = dict(found.overall.filter(cohort="held-out").select("system", "c_index").rows())
     assert (held_out["bclc"], held_out["ajcc8"]) == pytest.approx((0.69, 0.70), abs=0.01)
     table = found.table()
@@ -125,6 +127,6 @@ def test_start_stop_rows_of_a_small_cohort(shared):
         "data": {"patient": "id", "time": "start", "stop": "stop", "event": "event"},
         "features": dict.fromkeys(("age", "year", "surgery", "transplant"), "auto"),
     }
-    table = compare(read_cohorts(shared / "data/heart.csv", study)[0]).filter(cohort="held-out")
+    table = compare(read(shared / "data/heart.csv", study)).filter(cohort="held-out")
     assert table.filter(slice=1)["lower"].null_count() == 0
     assert table.filter(slice=9)["note"].str.starts_with("not estimable").all()

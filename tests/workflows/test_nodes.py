@@ -85,6 +85,20 @@ def test_curves_by_treatment_agree_with_lifelines():
     assert found.table["survival_12m"][0] == pytest.approx(treated.predict(365.25))
 
 
+@pytest.mark.parametrize(("shape", "proportional"), [(1, True), (2, False)])
+def test_proportional_hazards_are_tested_as_in_r(shape, proportional, rscript, tmp_path):
+    random = np.random.default_rng(0)
+    cut = random.integers(2, size=300)
+    table = pl.DataFrame({"cut": cut, "end": np.ceil(500 * random.weibull(np.where(cut, shape, 1))), "died": 1})
+    found = treatment_curves(*fitted(*((i, 0, 0, *row) for i, row in enumerate(table.rows()))), "S1A", "Surgery")
+    table.write_csv(tmp_path / "rows.csv")
+    (expected,) = rscript(
+        f'cat(cox.zph(coxph(Surv(end, died) ~ cut, read.csv("{tmp_path / "rows.csv"}")))$table[1, "p"])'
+    )
+    assert (found.proportional_hazards_p > 0.01) == proportional
+    assert np.log(found.proportional_hazards_p) == pytest.approx(np.log(expected), rel=0.2)
+
+
 def test_transitions_count_deaths_apart_from_those_not_seen():
     model, cohort = fitted(
         ("seen", 0, 0, 1, 400, 1),

@@ -1,12 +1,11 @@
 """The cohort report: findings first, then the maps and the evidence for them."""
 
 from collections.abc import Mapping
-
 from typing import Any
 
+from survpath import words
 from survpath.cohort.study.loading import StudyLike
 from survpath.prognosis.model import Model
-from survpath.report import words
 from survpath.report.cohort import accuracy, key_nodes, maps, methods, patients, stability
 from survpath.report.frame import Report
 from survpath.validation.predictors import TRAINING
@@ -36,14 +35,24 @@ def cohort_report(
     `tests` are external cohorts by name, and `refits` the bootstrap refits behind the stability figures (0 for none).
     """
     analysis = analyse_cohort(
-        data, study, model=model, tests=tests, refits=refits, folds=folds, horizon=horizon, seed=seed, scheduler=scheduler
+        data,
+        study,
+        model=model,
+        tests=tests,
+        refits=refits,
+        folds=folds,
+        horizon=horizon,
+        seed=seed,
+        scheduler=scheduler,
     )
     return present(analysis, title)
 
 
 def present(analysis: CohortAnalysis, title: str = TITLE) -> Report:
     own = analysis.cohorts[TRAINING]
-    counts = (words.counted(*pair) for pair in [(own.patients, "patient"), (own.visits, "visit"), (own.deaths, "death")])
+    counts = (
+        words.counted(*pair) for pair in [(own.patients, "patient"), (own.visits, "visit"), (own.deaths, "death")]
+    )
     report = Report(title, f"{', '.join(counts)}. {patients.follow_up(own)}")
     report.findings = [
         *patients.doubts(analysis),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from survpath.report import map_words, words
+from survpath import words
+from survpath.report import map_words
 from survpath.report.cohort import accuracy_charts
 from survpath.report.cohort.maps import add_map, node_panels
 from survpath.report.cohort.patients import follow_up
@@ -127,7 +128,7 @@ def _add_scores(section: Section, comparison: Comparison, cohorts: list[str], wh
     section.figure(f"c-index-{cohort}", chart, f"Harrell's C {where}, with 95% intervals.")
     _add_overall(section, comparison, overall, cohort, where)
     _add_differences(section, comparison, cohort, where)
-    if comparison.scores.filter(cohort=cohort)["lower"].count():
+    if comparison.scores.filter(cohort=cohort).drop_nulls("lower")["slice"].n_unique() > 1:
         caption = f"Harrell's C {where}, by slice. Slices with too few deaths for an interval are left out."
         section.figure(f"c-by-slice-{cohort}", accuracy_charts.slices_chart(comparison, cohort), caption)
     scores = comparison.scores.filter(pl.col("system").is_in(scored["system"].to_list()), cohort=cohort)

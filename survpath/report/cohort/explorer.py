@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from survpath import words
 from survpath.maps.map import Node, Prognosis, SurvivalMap
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.curves import month_ticks
 from survpath.report.map_layout import node_colours
 from survpath.workflows.nodes import reading_order
@@ -31,6 +32,7 @@ def explorer(survival_map: SurvivalMap, figure: str) -> dict[str, Any]:
             **_outlines(node.prognosis, until),
         }
         for i, node in sorted(enumerate(nodes), key=lambda pair: reading_order(pair[1]))
+        if node.patients
     ]
     ticks = {f"{tick:g}": round(_WIDTH * tick / until, 1) for tick in month_ticks(until, 6)}
     return {"figure": figure, "nodes": cards, "ticks": ticks, "width": _WIDTH, "height": _HEIGHT}

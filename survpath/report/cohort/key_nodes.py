@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import msgspec
 import polars as pl
 
+from survpath import words
 from survpath.maps.map import KeyNode
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.frame import Report, Section
 from survpath.workflows.cohort_report import CohortAnalysis, MapResults
 from survpath.workflows.nodes import reading_order
@@ -30,7 +31,7 @@ def findings(analysis: CohortAnalysis) -> Iterator[str]:
         yield f"The {map_words.METHODS[method]} has {words.listed(parts) or 'no key node'}."
     if any(_names(results, "chance") for results in analysis.maps.values()):
         yield (
-            f"A chance node is an association, and no proof that {analysis.study.key_nodes.treatment} helps. "
+            f"A chance node is an association, and no proof that {_treatment(analysis)} helps. "
             "The section on key nodes gives the adjusted effect at each."
         )
 
@@ -40,7 +41,7 @@ def add_key_nodes(report: Report, analysis: CohortAnalysis) -> None:
     section = report.section("Key nodes").bullets(
         [
             f"A chance node is an unfavourable node from which over {settings.chance_share:.0%} of the patients given "
-            f"{settings.treatment or 'the key treatment'} go up to a node whose median survival is "
+            f"{_treatment(analysis)} go up to a node whose median survival is "
             f"{settings.chance_gap_months:g} months longer than the alternative.",
             f"An incurable node has a median under {settings.incurable_months:g} months, and under "
             f"{settings.incurable_share:.0%} of its patients later reach a node with a longer one.",
@@ -62,7 +63,11 @@ def add_key_nodes(report: Report, analysis: CohortAnalysis) -> None:
         section.bullets(
             line for kind in map_words.KEY_NODES for line in _lines(results, kind, bool(settings.treatment))
         )
-        _add_transfers(section, method, results, settings.treatment or "")
+        _add_transfers(section, method, results, _treatment(analysis))
+
+
+def _treatment(analysis: CohortAnalysis) -> str:
+    return words.labelled(analysis.study.key_nodes.treatment or "the key treatment", analysis.study.labels)
 
 
 def _lines(results: MapResults, kind: str, has_treatment: bool) -> Iterator[str]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from survpath import words
 from survpath.maps.map import Card, Node, SurvivalMap
 from survpath.maps.table import node_table
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.cohort.explorer import explorer
 from survpath.report.curves import incidence_panel, panel_grid, survival_panel, useful_months
 from survpath.report.frame import Report, Section
@@ -76,12 +77,14 @@ def add_map(section: Section, name: str, survival_map: SurvivalMap, slice_months
         caption.append("A median that is not reached is at least (≥) the months of follow-up.")
     if not all(place.label for place in lay_out(survival_map).places.values()):
         caption.append("Smaller nodes that have no room for a label are dots, black if they are key nodes.")
-    if small := sum(node.borrowed_from is not None for node in nodes):
+    if small := sum(node.borrowed_from is not None for node in nodes if node.patients):
         caption.append(f"Not drawn: {words.counted(small, 'node')} with too few patients for a curve.")
     section.figure(f"{name}-map", map_chart(survival_map, slice_months=slice_months), " ".join(caption))
     section.part("explorer.html", explorer(survival_map, section.report.figures[-1].name))
     flags = dict(zip((node.name for node in nodes), survival_map.flags(), strict=True))
-    rows = [_node_row(survival_map, node, flags[node.name]) for node in sorted(nodes, key=reading_order)]
+    rows = [
+        _node_row(survival_map, node, flags[node.name]) for node in sorted(nodes, key=reading_order) if node.patients
+    ]
     shown = pl.DataFrame(rows, infer_schema_length=None)
     caption_ = f"Every node of the {map_words.METHODS[method]}."
     note = "Intervals are 95%. NR: not reached."

@@ -4,7 +4,7 @@ import platform
 
 import polars as pl
 
-from survpath.report import words
+from survpath import words
 from survpath.report.frame import Report, versions
 from survpath.workflows.cohort_report import CohortAnalysis
 

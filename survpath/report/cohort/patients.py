@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from survpath.report import words
+from survpath import words
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, Section
 from survpath.report.map_layout import MINOR_PATH
@@ -46,17 +46,22 @@ def add_patients(report: Report, analysis: CohortAnalysis) -> None:
     ]
     if flow:
         section.table("flow", _per_cohort(pl.DataFrame(flow), analysis), "Patient flow, from the file to the cohort.")
-    states = {state: look for state, look in _STATES.items() if state != "competing" or own.competing}
-    caption = "Every patient at each slice: seen in it, or else their state at its end."
-    section.figure("attendance", _attendance_chart(own.attendance, states), caption)
-    shown = own.attendance.select(Slice="slice", **{label: state for state, (label, _) in states.items()})
-    section.table("attendance", shown, "The counts of that figure.", folded=True)
+    if own.visits > own.patients:
+        _add_attendance(section, own)
     curves = {
         "All patients" if len(analysis.cohorts) == 1 else name: each.survival for name, each in analysis.cohorts.items()
     }
     chart = survival_panel(curves, x_title="Months from time zero", height=200)
     section.figure("overall-survival", chart, "Overall survival (Kaplan-Meier).")
     _add_baseline(section, analysis)
+
+
+def _add_attendance(section: Section, own: Summary) -> None:
+    states = {state: look for state, look in _STATES.items() if state != "competing" or own.competing}
+    caption = "Every patient at each slice: seen in it, or else their state at its end."
+    section.figure("attendance", _attendance_chart(own.attendance, states), caption)
+    shown = own.attendance.select(Slice="slice", **{label: state for state, (label, _) in states.items()})
+    section.table("attendance", shown, "The counts of that figure.", folded=True)
 
 
 def doubts(analysis: CohortAnalysis) -> Iterator[str]:

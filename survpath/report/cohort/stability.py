@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from survpath import words
 from survpath.maps.map import HazardRatio
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.frame import Report, Section
 from survpath.validation.predictors import TRAINING
 from survpath.workflows.cohort_report import CohortAnalysis

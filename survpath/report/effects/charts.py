@@ -5,8 +5,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from survpath.report.curves import month_ticks
-from survpath.report.theme import BLUE, GREEN, GREY, PALETTE, VERMILION, colour_scale, values
+from survpath.report.curves import month_ticks, panel_grid, survival_panel
+from survpath.report.theme import BLUE, GREEN, GREY, HALF_WIDTH, PALETTE, VERMILION, colour_scale, values
+from survpath.stats.curves import Curve
 
 ARMS = {"not treated": VERMILION, "treated": BLUE}
 _ADVICE = {"treat": BLUE, "too close to call": "#b8bfc7", "do not treat": VERMILION}
@@ -100,6 +101,27 @@ def drivers(table: pl.DataFrame) -> Any:
         _labels("finding", table),
         alt.Color("side:N", title=None, scale=colour_scale(sides, sides.values())),
     )
+
+
+def panels(
+    colours: dict[str, str], horizon: float, crude: list[Curve], weighted: list[Curve] | None, counted: list[Curve]
+) -> Any:
+    """Two groups as observed and, if there are weights, weighted; `counted` gives the latter's numbers at risk."""
+
+    def panel(title: str, curves: list[Curve], at_risk: list[Curve]) -> Any:
+        return survival_panel(
+            dict(zip(colours, curves, strict=True)),
+            at_risk=dict(zip(colours, at_risk, strict=True)),
+            title=title,
+            x_title="Months from the decision",
+            until=horizon,
+            colours=list(colours.values()),
+            width=HALF_WIDTH - 40,
+            height=200,
+        )
+
+    adjusted = [panel("Weighted so that the groups are alike", weighted, counted)] if weighted else []
+    return panel_grid([panel("As observed", crude, crude), *adjusted])
 
 
 def _labels(column: str, table: pl.DataFrame) -> alt.Y:

@@ -1,16 +1,14 @@
 """The sentences of the treatment report."""
 
-from typing import Any
-
 import polars as pl
 
-from survpath.report import words
+from survpath import words
+from survpath.report.effects.tables import Row, with_labels
 from survpath.report.frame import versions
-from survpath.treatment import average, evaluation
+from survpath.treatment import average, held_out
 from survpath.treatment.model import TOO_CLOSE
-from survpath.workflows.effects import HELD_OUT, EffectsAnalysis
-
-Row = dict[str, Any]
+from survpath.validation.predictors import HELD_OUT
+from survpath.workflows.effects import EffectsAnalysis
 
 
 def gain(row: Row, prefix: str = "") -> str:
@@ -27,7 +25,11 @@ def score(row: Row, name: str, digits: int = 3) -> str:
 
 
 def unit(analysis: EffectsAnalysis) -> str:
-    return "visits" if len(analysis.trial.rows) > analysis.model.patients else "patients"
+    return "visits" if len(analysis.trial.rows) > analysis.trial.rows.patients else "patients"
+
+
+def treatment(analysis: EffectsAnalysis) -> str:
+    return words.labelled(analysis.trial.treatment, analysis.study.labels)
 
 
 def headline(analysis: EffectsAnalysis) -> Row:
@@ -35,7 +37,7 @@ def headline(analysis: EffectsAnalysis) -> Row:
 
 
 def findings(analysis: EffectsAnalysis) -> list[str]:
-    name, horizon, main = analysis.trial.treatment, analysis.trial.horizon, headline(analysis)
+    name, horizon, main = treatment(analysis), analysis.trial.horizon, headline(analysis)
     crude = analysis.averages.overall(average.CRUDE)
     if main["note"]:
         lines = [f"The data cannot tell what {name} does: {main['note']}."]
@@ -67,6 +69,7 @@ def findings(analysis: EffectsAnalysis) -> list[str]:
             "On held-out patients" if cohort == HELD_OUT else f"In {cohort}",
         )
         if rule.get("mean_months") is None:
+            lines.append(f"{where}, too few could be advised and compared to test the model's choices.")
             continue
         if not 0.01 <= rule["advised"] <= 0.99:
             most, simple = ("gain", "all") if rule["advised"] > 0.5 else ("loss", "none")
@@ -97,13 +100,16 @@ def question(analysis: EffectsAnalysis) -> str:
         else "The treated are compared with everyone else, and survival is counted from time zero."
     )
     return (
-        f"How many of the next {trial.horizon:g} months would a patient live with {trial.treatment}, and how many "
+        f"How many of the next {trial.horizon:g} months would a patient live with {treatment(analysis)}, and how many "
         f"without it? The difference is the gain in restricted mean survival. {design}"
     )
 
 
 def assumptions(analysis: EffectsAnalysis) -> list[str]:
-    names = words.listed(finding.name for finding in analysis.trial.findings) or "nothing"
+    names = (
+        words.listed(words.labelled(finding.name, analysis.study.labels) for finding in analysis.trial.findings)
+        or "nothing"
+    )
     lines = [
         f"Nothing unrecorded decided both treatment and survival. The analysis adjusts for {names}. If the treated "
         "were fitter in some other way, the gain is overstated; if sicker, understated.",
@@ -115,7 +121,7 @@ def assumptions(analysis: EffectsAnalysis) -> list[str]:
         "“Treated” means much the same for everyone, and “not treated” means whatever else this cohort received. "
         "Side effects, quality of life and cost are not counted.",
     ]
-    if analysis.model.study.data.competing_values:
+    if analysis.study.data.competing_values:
         lines.append("Competing events count as loss to follow-up, so survival is as if they could not happen.")
     return lines
 
@@ -131,8 +137,10 @@ def averaged_over(analysis: EffectsAnalysis) -> str:
 
 def comparability(analysis: EffectsAnalysis) -> str:
     averages = analysis.averages
-    uneven = averages.balance.filter(pl.col("after").abs() > average.BALANCED).sort(
-        pl.col("after").abs(), descending=True
+    uneven = (
+        with_labels(averages.balance, "finding", analysis)
+        .filter(pl.col("after").abs() > average.BALANCED)
+        .sort(pl.col("after").abs(), descending=True)
     )
     names = uneven["finding"][:5].to_list() + [f"{uneven.height - 5} more"] * (uneven.height > 5)
     balance = (
@@ -147,12 +155,12 @@ def comparability(analysis: EffectsAnalysis) -> str:
 
 
 def methods(analysis: EffectsAnalysis) -> list[str]:
-    ensemble = analysis.model.ensemble
-    weights = (f"{name} ({prognosis:.2f}, {effect:.2f})" for name, (prognosis, effect) in ensemble.weights.items())
+    chosen = next(iter(analysis.learners))
+    weights = (f"{name} ({prognosis:.2f}, {effect:.2f})" for name, (prognosis, effect) in analysis.weights.items())
     learner = (
-        f"a blend, with cross-validated weights for prognosis and for the effect: {words.listed(weights)}"
-        if ensemble.learner == "auto"
-        else f"the learner {ensemble.learner}"
+        f"a blend, with these mean weights for prognosis and for the effect: {words.listed(weights)}"
+        if chosen == "auto"
+        else f"the learner {chosen}"
     )
     return [
         "IPTW uses stabilised weights from logistic regression, or from the flexible model if that better balances the "
@@ -162,7 +170,7 @@ def methods(analysis: EffectsAnalysis) -> list[str]:
         "The doubly robust estimates join flexible models of treatment and of survival, cross-fitted in five folds of "
         "patients, with a Cox model of censoring.",
         f"Individual effects come from {learner}. Each arm has its own baseline hazard.",
-        f"For evaluation the whole fit was repeated {evaluation.FOLDS} times, each without a quarter of the patients, "
+        f"For evaluation the whole fit was repeated {held_out.FOLDS} times, each without a quarter of the patients, "
         "so that every patient was predicted by a model that had not seen them.",
         "SurvSHAP(t) (Krzyziński et al. 2023) uses a synthetic background sample. The design of the analysis follows "
         "Zhu et al. (2023).",

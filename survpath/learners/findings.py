@@ -44,10 +44,10 @@ class Finding(msgspec.Struct, frozen=True):
             common = common.sort("len", "level", descending=[True, False]).head(_MOST_LEVELS)
             shares = (common["len"] / len(values)).to_list()
             return cls(values.name, "text", unknown_share, common["level"].to_list(), shares) if shares else None
-        known = values.drop_nulls().to_numpy()
+        known = _numbers(values.drop_nulls())
         coded = len(np.unique(known)) <= _MOST_CODES
         log_unit = None
-        if not coded and known.min() >= 0 and ((known - known.mean()) ** 3).mean() > 2 * known.std() ** 3:
+        if not coded and known.min() >= 0 and ((known - known.mean()) ** 3).mean() > known.std() ** 3:
             log_unit = _rounded(np.quantile(known[known > 0], 0.1), known[known > 0].min())
         span = float(np.ptp(known)) or abs(float(known[0])) or 1.0
         step = 10.0 ** (math.floor(math.log10(span)) - 1)
@@ -118,6 +118,11 @@ class Finding(msgspec.Struct, frozen=True):
         if self.log_unit is not None:
             values = np.sign(values) * np.log1p(np.abs(values) / self.log_unit)
         return (values - self.centre) / self.scale
+
+
+def learn_findings(table: pl.DataFrame, patient: np.ndarray) -> list[Finding]:
+    """Of each column that enough patients have. `patient` gives each row's."""
+    return [finding for values in table if (finding := Finding.learn(values, patient))]
 
 
 def encode(findings: Sequence[Finding], table: pl.DataFrame) -> np.ndarray:

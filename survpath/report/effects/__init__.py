@@ -1,0 +1,45 @@
+"""The treatment report."""
+
+import polars as pl
+
+from survpath import words
+from survpath.report.effects import groups, individual
+from survpath.report.effects import sentences as said
+from survpath.report.frame import Report, Section
+from survpath.validation.predictors import HELD_OUT
+from survpath.workflows.effects import EffectsAnalysis
+
+
+def effects_report(analysis: EffectsAnalysis) -> Report:
+    """The page for what `analyse_effects` found. Call `.save(path)` on the result."""
+    rows = analysis.trial.rows
+    subtitle = f"{words.counted(rows.patients, 'patient')}, of whom {rows.treated_patients:,} were treated"
+    report = Report(f"Who gains from {said.treatment(analysis)}?", subtitle, findings=said.findings(analysis))
+    _question(report.section("The question, and what the answer assumes"), analysis)
+    groups.add_average(report.section("The average effect"), analysis)
+    groups.add_comparability(report.section("Can the two arms be compared?"), analysis)
+    groups.add_subgroups(report.section("Subgroups"), analysis)
+    if any(effect.treated or effect.untreated for effect in analysis.nodes):
+        groups.add_nodes(report.section("At each node of the map"), analysis)
+    for name, evaluation in analysis.evaluations.items():
+        title = "Individual effects, on held-out patients" if name == HELD_OUT else f"Individual effects, in {name}"
+        individual.add_individual(report.section(title), analysis, name, evaluation)
+    if len(analysis.learners) > 1:
+        individual.add_learners(report.section("The learners side by side"), analysis)
+    if analysis.importance.height:
+        individual.add_explanations(report.section("What drives the predictions"), analysis)
+    report.section("Methods").bullets(said.methods(analysis))
+    return report
+
+
+def _question(section: Section, analysis: EffectsAnalysis) -> None:
+    section.text(said.question(analysis)).heading("Assumptions").bullets(said.assumptions(analysis))
+    flow = pl.DataFrame(
+        [(s.step, s.patients, s.rows) for s in analysis.trial.flow], ["Step", "Patients", "Visits"], orient="row"
+    )
+    if said.unit(analysis) == "visits":
+        section.table(
+            "flow", flow, "Who was compared.", note="A patient with several visits can count in several lines."
+        )
+    else:
+        section.table("flow", flow.drop("Visits"), "Who was compared.")

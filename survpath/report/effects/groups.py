@@ -1,0 +1,127 @@
+"""The effect in groups of patients: on average, by subgroup and at each node."""
+
+import polars as pl
+from msgspec.structs import asdict
+
+from survpath import words
+from survpath.report.effects import charts
+from survpath.report.effects import sentences as said
+from survpath.report.effects.tables import add_table, with_labels
+from survpath.report.frame import Section
+from survpath.report.map_chart import map_chart
+from survpath.treatment import average
+from survpath.workflows.effects import EffectsAnalysis
+
+_METHODS = {
+    average.CRUDE: "Crude, not adjusted",
+    average.IPTW: "Weighted (IPTW)",
+    average.DOUBLY_ROBUST: "Doubly robust",
+    average.OPEN_CHOICE: "Doubly robust, where the choice was open",
+}
+
+
+def add_average(section: Section, analysis: EffectsAnalysis) -> None:
+    averages, horizon = analysis.averages, analysis.trial.horizon
+    add_table(
+        section,
+        "average-effects",
+        averages.estimates.filter(subgroup=average.EVERYONE),
+        f"Treated against not treated: months gained of the next {horizon:g}, with 95% intervals.",
+        {
+            "Method": lambda row: _METHODS[row["method"]],
+            "Patients": lambda row: row["patients"],
+            "Months gained": lambda row: row["note"] or said.gain(row),
+            "Hazard ratio": said.ratio,
+        },
+        note=said.averaged_over(analysis),
+    )
+    if drift := averages.drift:
+        text = (
+            f"The weighted hazard ratio is {drift.early:.2f} up to {drift.split_months:.3g} months and "
+            f"{drift.late:.2f} after (test of proportional hazards: {words.p_equals(drift.p_value)})."
+        )
+        if drift.p_value < 0.05:
+            section.caution(f"{text} One ratio misleads here. Quote the months gained, which need no constant ratio.")
+        else:
+            section.note(text)
+    crude, weighted, counted = (averages.curves[key] for key in (average.CRUDE, average.IPTW, average.AVERAGED))
+    panels = charts.panels(
+        charts.ARMS, horizon, crude, None if averages.overall(average.IPTW)["note"] else weighted, counted
+    )
+    section.figure("curves", panels, f"Survival by treatment. Numbers at risk count {said.unit(analysis)}.")
+
+
+def add_comparability(section: Section, analysis: EffectsAnalysis) -> None:
+    averages = analysis.averages
+    section.text(said.comparability(analysis))
+    caption = "Overlap. Beyond a dashed line nearly everyone got the same option, and no recommendation is made."
+    section.figure("overlap", charts.overlap(averages.overlap, averages.comparable), caption)
+    if (balance := with_labels(averages.balance, "finding", analysis)).drop_nulls().height:
+        caption = "Balance. After weighting, each finding should lie between the dashed lines."
+        section.figure("balance", charts.balance(balance), caption)
+        shown = balance.rename(str.capitalize)
+        section.table("balance", shown, "Standardised differences, before and after weighting.", folded=True)
+
+
+def add_subgroups(section: Section, analysis: EffectsAnalysis) -> None:
+    estimates, headline = with_labels(analysis.averages.estimates, "subgroup", analysis), said.headline(analysis)
+    rows = estimates.filter(method=headline["method"]).drop_nulls("lower").rename({"subgroup": "label"})
+    if rows.height < 2:
+        section.text("No subgroup has enough comparable patients in both arms.")
+        return
+    section.text(
+        "Of many subgroups, one or two will stand out by chance. Ask whether an interval misses the dashed line of "
+        "the overall effect, not whether it misses zero."
+    )
+    chart = charts.forest(rows, analysis.trial.horizon, headline["gain_months"])
+    section.figure("subgroups", chart, f"{_METHODS[headline['method']]}: gain by subgroup, with 95% intervals.")
+    cells = {(row["subgroup"], row["method"]): row for row in estimates.iter_rows(named=True)}
+    shown = [
+        {
+            "Subgroup": name,
+            "Patients": cells[name, average.CRUDE]["patients"],
+            "Crude gain": said.gain(cells[name, average.CRUDE]),
+            "IPTW gain": said.gain(cells[name, average.IPTW]),
+            "IPTW hazard ratio": said.ratio(cells[name, average.IPTW]),
+            "Doubly robust gain": cells[name, headline["method"]]["note"] or said.gain(cells[name, headline["method"]]),
+        }
+        for name in estimates["subgroup"].unique(maintain_order=True)
+    ]
+    section.table("subgroups", pl.DataFrame(shown), "Every estimate by subgroup.", data=estimates, folded=True)
+
+
+def add_nodes(section: Section, analysis: EffectsAnalysis) -> None:
+    assert analysis.survival_map
+    chance = {key.node for key in analysis.survival_map.key_nodes if key.kind == "chance" and not key.lacks}
+    nodes = analysis.survival_map.nodes
+    effects = [effect for effect in analysis.nodes if effect.treated or effect.untreated]
+    told = [effect for effect in effects if effect.gain_months is not None]
+    section.text(
+        "Each visit is placed in a node from the visits up to it, and those treated at the visit are compared with "
+        f"those not treated at it. Nodes with enough comparable patients: {len(told)} of {len(effects)}. "
+        "The intervals are not widened for the number of nodes."
+    )
+    chart = map_chart(analysis.survival_map, slice_months=analysis.study.slices.months)
+    section.figure("map", chart, "The map. Node B of slice S3 is S3B; height is median survival from the visit.")
+    table = pl.DataFrame(
+        [
+            asdict(effect)
+            | {
+                "label": effect.name + " (chance node)" * (effect.node in chance),
+                "condition": words.labelled(nodes[effect.node].condition, analysis.study.labels),
+            }
+            for effect in effects
+        ],
+        infer_schema_length=None,
+    )
+    if told:
+        chart = charts.forest(table.drop_nulls("gain_months"), told[0].horizon_months or 0)
+        section.figure("nodes", chart, "Adjusted gain at each node, where the choice was open, with 95% intervals.")
+    columns = {
+        "Node": lambda row: row["label"],
+        "Last split": lambda row: row["condition"],
+        "Treated": lambda row: row["treated"],
+        "Not treated": lambda row: row["untreated"],
+        "Months gained": lambda row: f"cannot tell: {row['reason']}" if row["reason"] else said.gain(row),
+    }
+    add_table(section, "nodes", table, "Every node, with its patients in each arm.", columns, folded=True)
