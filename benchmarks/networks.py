@@ -18,9 +18,10 @@ import numpy as np
 import polars as pl
 
 from survpath.networks.core import agrum
+from survpath.networks.core.batch import posterior
 from survpath.networks.risk.findings import start_rows
 from survpath.networks.risk.learning import fit_network
-from survpath.networks.risk.prediction import read_evidence, survival
+from survpath.networks.risk.prediction import read_evidence
 from survpath.stats.accuracy import auc
 from survpath.workflows.network_validation import validate_network
 from survpath.workflows.reading import read
@@ -119,7 +120,11 @@ def print_speed(model, gbsg: pl.DataFrame) -> None:
                 engine.posterior(names[node.name])
         timings["pyAgrum, inference alone, patient by patient"] = time.process_time() - start
 
-    timings = {"inference alone": seconds(lambda: survival(model, codes, 2000))}
+    timings = {
+        "inference alone": seconds(
+            lambda: [posterior(model.network, codes, [n.name], 2000) for n in model.survival_nodes]
+        )
+    }
     timings["library: `predict` on a frame"] = seconds(lambda: model.predict(patients))
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "network.json"))

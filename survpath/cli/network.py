@@ -35,7 +35,10 @@ horizons = click.option(
 target = click.option("--target", required=True, metavar="NODE", help="The node to ask about.")
 given = click.option("--given", multiple=True, metavar="NODE=STATE", callback=_pairs, help="Observed; repeatable.")
 do = click.option("--do", multiple=True, metavar="NODE=STATE", callback=_pairs, help="Imposed; repeatable.")
-export = click.option("--export", type=click.Path(file_okay=False), help="A folder for the figures and tables.")
+export = click.option(
+    "--export", type=click.Path(file_okay=False), metavar="DIR", help="Also write each figure and table."
+)
+json_output = click.option("--output", "-o", type=options.Output(".json"), required=True, help="The JSON file to save.")
 network_output = click.option(
     "--output", "-o", type=options.Output(*_FORMS), required=True, help="A .json, .toml, .bif, .xmlbif or .net file."
 )
@@ -48,8 +51,12 @@ def _validation_options(command: Any) -> Any:
             options.study,
             horizons,
             options.tests,
-            click.option("--folds", type=click.IntRange(2, 100), default=10, show_default=True),
-            click.option("--repeats", type=click.IntRange(1, 100), default=1, show_default=True),
+            click.option(
+                "--folds", type=click.IntRange(2, 100), default=10, show_default=True, help="Folds of cross-validation."
+            ),
+            click.option(
+                "--repeats", type=click.IntRange(1, 100), default=1, show_default=True, help="Times to deal the folds."
+            ),
             click.option("--rivals/--no-rivals", "with_rivals", default=True, help="Lasso, SVM and random forest."),
             click.option("--subgroup", "subgroups", multiple=True, metavar="FINDING", help="Score each of its states."),
             options.seed,
@@ -76,7 +83,7 @@ network.command_class = options.Command
 @options.study
 @horizons
 @options.seed
-@options.model_output
+@json_output
 def fit(data: Path, study: Path, horizons: list[float] | None, seed: int, output: Path) -> None:
     """Learn a risk network from a cohort."""
     from survpath.cohort.reading import read
@@ -84,8 +91,16 @@ def fit(data: Path, study: Path, horizons: list[float] | None, seed: int, output
 
     model = fit_network(read(data, study), horizons, seed=seed)
     model.save(output)
-    parents = [f"{node.name} (from {', '.join(node.parents) or 'no finding'})" for node in model.survival_nodes]
-    click.echo(f"Saved {output}: {model}.\n" + "\n".join(parents), err=True)
+    training, last = model.training, model.survival_nodes[-1]
+    assert training
+    used = [name for name in last.parents if name in training.sources]
+    click.echo(
+        f"Saved {output}: survival to {', '.join(f'{months:g}' for months in model.horizons)} months, from "
+        f"{training.patients:,} patients ({training.events:,} events).\n"
+        f"The survival tables use: {', '.join(used) or 'no finding'}.\n"
+        "`survpath network report` tests the network on held-out patients.",
+        err=True,
+    )
 
 
 @network.command()
@@ -95,13 +110,14 @@ def fit(data: Path, study: Path, horizons: list[float] | None, seed: int, output
     "--alive-at", type=float, metavar="MONTH", help="Given survival to this horizon, and the outcomes so far."
 )
 @click.option("--target", metavar="NODE", help="Predict this node alone. An expert network needs one.")
+@options.layout
 @options.table_output
-def predict(path: Path, patients: Path, alive_at: float | None, target: str | None, output: Path | None) -> None:
+def predict(path: Path, patients: Path, output: Path | None, **settings: Any) -> None:
     """Predict for each patient from whatever is known."""
     from survpath.files.tables import write_table
     from survpath.networks.files import load_network
 
-    write_table(load_network(path).predict(patients, alive_at=alive_at, target=target), output)
+    write_table(load_network(path).predict(patients, **settings), output)
 
 
 @network.command()
@@ -151,7 +167,7 @@ def update(path: Path, data: Path, em_steps: int, output: Path) -> None:
 @network.command()
 @network_file
 @options.data
-@options.model_output
+@json_output
 def recalibrate(path: Path, data: Path, output: Path) -> None:
     """Move a risk network's death rates to another cohort's."""
     from survpath.networks.files import load_network

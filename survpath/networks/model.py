@@ -12,6 +12,7 @@ from survpath.errors import StudyError
 from survpath.files.atomic import PathLike
 from survpath.networks.core.network import Given, Network, Node, as_number
 from survpath.networks.core.query import Answer, counterfactual, outlook, query
+from survpath.networks.expert import records
 from survpath.networks.guidelines.guideline import Guideline
 from survpath.networks.risk.findings import Source
 
@@ -28,7 +29,7 @@ class Choice(msgspec.Struct, frozen=True):
 
 
 class Training(msgspec.Struct, frozen=True):
-    """How a risk network was learned. It holds no patient's values."""
+    """How a risk network was learned. It holds no patient's row."""
 
     study: Study
     columns: dict[str, Column]
@@ -36,6 +37,7 @@ class Training(msgspec.Struct, frozen=True):
     patients: int
     events: int  # up to the last horizon
     choice: Choice
+    ranges: dict[str, tuple[float, float]] = {}  # of the numbers behind the findings
     landmark: float = 0.0  # every answer is for those alive at this month
     notes: list[str] = []
     guideline: Guideline | None = None
@@ -43,6 +45,8 @@ class Training(msgspec.Struct, frozen=True):
 
 
 class NetworkModel(msgspec.Struct, frozen=True):
+    """A Bayesian network to question and to predict with. Get one from `fit_network` or `load_network`."""
+
     network: Network
     training: Training | None = None  # None for a network that was written or imported
 
@@ -83,25 +87,33 @@ class NetworkModel(msgspec.Struct, frozen=True):
                 values[name] = node.states[state]
         return [name for option in self.training.guideline.advice(values) for name in self.training.advised_as[option]]
 
-    def predict(self, patients: Any, *, alive_at: float | None = None, target: str | None = None) -> pl.DataFrame:
-        """One row for each patient in a file, a frame or a list of dicts, from whatever is known about them."""
+    def predict(
+        self, patients: Any, *, alive_at: float | None = None, target: str | None = None, study: Any = None
+    ) -> pl.DataFrame:
+        """One row for each patient in a file, a frame or a list of dicts, from whatever is known about them.
+
+        `alive_at` is a horizon that they have lived to, and `target` the one node to predict, which an expert network
+        needs. `study` says how the data are laid out, if in several tables.
+        """
         from survpath.networks.risk.prediction import predict
 
-        return predict(self, patients, alive_at=alive_at, target=target)
+        if self.training:
+            return predict(self, patients, alive_at, target, study)
+        if alive_at or study:
+            raise StudyError("Only a learned network takes --alive-at or --study. Name the columns after the nodes.")
+        return records.predict(self.network, patients, target)
 
     def evidence(self, patients: Any) -> tuple[pl.Series, dict[str, np.ndarray]]:
         """The patients' IDs, and for each node that the table informs the position of their state (-1 if blank)."""
         from survpath.networks.risk.prediction import evidence
 
-        return evidence(self, patients)
+        return evidence(self, patients) if self.training else records.read(self.network, patients)[:2]
 
     def update(self, patients: Any, *, em_steps: int = 0) -> "NetworkModel":
         """The network after these patients, with its present tables as priors."""
-        from survpath.networks.expert.records import update
-
         if self.training:
             raise StudyError("A learned network is not updated. Fit it again on all the patients, or recalibrate it.")
-        return NetworkModel(update(self.network, patients, em_steps))
+        return NetworkModel(records.update(self.network, patients, em_steps))
 
     def recalibrate(self, patients: Any) -> "NetworkModel":
         """The network with its death rates moved to those of another cohort."""

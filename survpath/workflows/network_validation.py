@@ -91,7 +91,11 @@ def validate_network(
     seed: int = 0,
     scheduler: str | None = None,
 ) -> NetworkValidation:
-    """Cross-validate the whole of `fit_network`, cuts and tuning included, and score it on each external table."""
+    """Cross-validate the whole of `fit_network`, cuts and tuning included, and score it on each external table.
+
+    `tests` names tables in the study's layout, which may lack findings. `subgroups` names the findings by whose states
+    the AUC is also given: by default the four strongest.
+    """
     if HELD_OUT in (tests or {}) or "training" in (tests or {}):
         raise StudyError(f"A test cohort cannot be called '{HELD_OUT}' or 'training'. Choose another name.")
     model = fit_network(cohort, horizons, seed=seed)
@@ -129,9 +133,7 @@ def validate_network(
                 for k, v in strange.items()
             ]
         rows = list(_scores(one, targets, risks, dealt, notes))
-        compared = [row for row in rows if "p_value" in row]
-        for row in compared:
-            row["adjusted_p"] = float(np.minimum(row["p_value"] * len(compared), 1))  # Bonferroni, within the cohort
+        _adjust([row for row in rows if not np.isnan(row.get("p_value", np.nan))])
         scores += [{"cohort": name} | row for row in rows]
         calibration += [{"cohort": name} | row for row in _calibration(targets, risks)]
         by_group += [{"cohort": name} | row for row in _subgroups(model, codes, subgroups, targets, risks, dealt)]
@@ -213,8 +215,16 @@ def _scores(
             if values is not risks[NETWORK, target.name]:
                 gap = ours - estimate
                 row |= {"network_auc": ours.value, "difference": gap.value, "difference_lower": gap.interval[0]}
-                row |= {"difference_upper": gap.interval[1], "p_value": gap.p_value}
+                row |= {"difference_upper": gap.interval[1], "p_value": gap.p_value, "adjusted_p": np.nan}
             yield row
+
+
+def _adjust(compared: list[dict[str, Any]]) -> None:
+    if compared:
+        from statsmodels.stats.multitest import multipletests
+
+        for row, p in zip(compared, multipletests([row["p_value"] for row in compared], method="holm")[1], strict=True):
+            row["adjusted_p"] = float(p)
 
 
 def _calibration(targets: list[_Target], risks: Risks) -> Iterator[dict[str, Any]]:

@@ -59,6 +59,6 @@ def test_tables_and_answers_outlive_pyagrums_objects(angiogram, temporary):
     network = exchange.from_text(exchange.to_text(angiogram.network, "bif"), "bif")
     answer = agrum.posterior(network, "test", {})[0]
     gc.collect()
-    assert network["death"].table[2, 0].tolist() == [0.2, 0.8]
+    assert agrum.posterior(network, "death", {"cause": 2, "detected": 0})[0] == pytest.approx([0.2, 0.8])
     assert answer.tolist() == [0.5, 0.5]
     assert not list(temporary.iterdir())

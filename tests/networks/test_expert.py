@@ -113,3 +113,11 @@ def test_a_patient_with_impossible_findings_gets_a_reason_and_spoils_nobody_else
     table = angiogram.predict([{"death": "yes", "harm": "none"}, {"death": "no", "harm": "stroke"}], target="test")
     assert table["test=CA"].to_list() == [None, 1]
     assert "cannot occur" in table["note"][0]
+
+
+def test_a_slip_in_a_header_or_a_table_without_evidence_is_refused(harvard):
+    model = load_network(harvard)
+    with pytest.raises(DataError, match="no column 'test', but there is 'tset'"):
+        model.update([{"disease": "no", "tset": "positive"}])
+    with pytest.raises(DataError, match="No column names a node"):
+        model.predict([{"disease": "no", "result": "positive"}], target="disease")

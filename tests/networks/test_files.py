@@ -1,10 +1,10 @@
 import numpy as np
+import pyagrum
 import pytest
 from pytest import approx
 
 from survpath.errors import FileError, StudyError
 from survpath.networks.core.network import Node, build, spread
-from survpath.networks.expert import exchange
 from survpath.networks.files import load_network
 from survpath.networks.model import NetworkModel
 
@@ -118,19 +118,52 @@ def test_a_damaged_file_of_another_tool_is_refused_by_name(tmp_path, suffix, dam
 def test_a_file_that_declares_a_vast_table_is_refused_before_it_is_made(tmp_path):
     names = [f"v{number}" for number in range(40)]
     text = "network n {}\n" + "".join(f"variable {name} {{ type discrete [2] {{a, b}}; }}\n" for name in names)
+    text += "".join(f"probability ({name}) {{ table 0.5, 0.5; }}\n" for name in names[1:])
     (tmp_path / "vast.bif").write_text(text + f"probability (v0 | {', '.join(names[1:])}) {{ default 0.5, 0.5; }}")
     with pytest.raises(StudyError, match="limit"):
         load_network(tmp_path / "vast.bif")
 
 
-@pytest.mark.parametrize("suffix", FOREIGN)
-def test_the_size_of_a_file_is_judged_from_its_declarations(tmp_path, monkeypatch, suffix):
-    (tmp_path / f"other{suffix}").write_text(FOREIGN[suffix])
-    monkeypatch.setattr(exchange, "MAX_CELLS", 17)
-    assert len(load_network(tmp_path / f"other{suffix}").network.nodes) == 3
-    monkeypatch.setattr(exchange, "MAX_CELLS", 16)
-    with pytest.raises(StudyError, match="limit"):
-        load_network(tmp_path / f"other{suffix}")
+DIALECTS = {
+    "bnlearn.bif": BIF.replace("young", "<5").replace("old", "(12_Inf]").replace("True", "Asy/Patch"),
+    "javabayes.bif": """// a comment
+network "Smoking" { property "weight = 1; more" ; }
+variable "smoke" { type discrete[2] { "yes" "no" }; property "position = (1, 2)" ; }
+variable "age" { /* three */ type discrete[3] { "very young" "middle" "old" }; }
+variable "cancer" { type discrete[2] { "True" "False" }; }
+probability ( "cancer" "smoke" "age" ) { table 0.01 0.03 0.05 0.02 0.04 0.06 0.99 0.97 0.95 0.98 0.96 0.94 ; }
+probability ( "smoke" ) { table 0.3 0.7 ; }
+probability ( "age" ) { table 0.333 0.333 0.333 ; }
+""",
+    "default.bif": BIF.replace("(no, middle) 0.04", "default 4e-2"),
+    "hugin.net": NET.replace("node age {", 'discrete node age { label = "Age; 50% {old}"; % years\n')
+    .replace("( smoke )", "( smoke | )")
+    .replace("0.7 );", "0.7 ); experience = ( 10 );"),
+    "pyagrum.net": NET.replace('"', ""),
+    "weka.xml": XMLBIF.replace("<BIF", "<!DOCTYPE BIF [\n<!ELEMENT BIF ( NETWORK )*>\n]>\n<BIF"),
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_the_dialects_of_other_tools_are_read(tmp_path, name):
+    (tmp_path / name).write_text(DIALECTS[name])
+    cancer = load_network(tmp_path / name).network["cancer"]
+    assert cancer.parents == ["smoke", "age"]
+    assert cancer.table[..., 0] == approx(np.array([[0.01, 0.03, 0.05], [0.02, 0.04, 0.06]]))
+
+
+@pytest.mark.parametrize("suffix", [".bif", ".bifxml", ".net"])
+def test_pyagrum_reads_an_export(tmp_path, angiogram, suffix):
+    angiogram.save(tmp_path / f"export{suffix}")
+    net = pyagrum.loadBN(str(tmp_path / f"export{suffix}"))
+    assert net.cpt("detected")[{"cause": "small_aneurysm", "test": "CA", "detected": "yes"}] == approx(0.9)
+    assert suffix != ".net" or 'states = ("CA" "MRA" )' in (tmp_path / "export.net").read_text()
+
+
+def test_a_decision_node_is_refused_by_name(tmp_path):
+    (tmp_path / "diagram.net").write_text(NET.replace("node smoke", "decision smoke"))
+    with pytest.raises(StudyError, match="'smoke' is not a discrete chance node"):
+        load_network(tmp_path / "diagram.net")
 
 
 def test_a_pickle_is_never_opened(tmp_path):

@@ -46,6 +46,15 @@ def test_departures_gaps_in_the_guideline_and_unknown_inputs_are_told_apart():
     ]
 
 
+def test_no_treatment_on_record_is_unknown_if_the_patient_was_lost_or_the_advice_is_not_recorded():
+    frame = pl.DataFrame({"id": [1, 2, 3], "months": [1, 1, 9], "died": [0, 1, 0]})
+    frame = frame.with_columns(ps=0, stage=pl.lit("early"), therapy=pl.lit("nothing"))
+    result = follow_guideline(frame, STUDY | {"network": {"guideline": {"landmark": 3}}}, GUIDELINE)
+    assert result.patients["status"].to_list() == ["unknown input", "treated otherwise", "treated otherwise"]
+    wider = {"decisions": {"Stage": {"stage = 'early'": ["surgery", "ablation"]}}}
+    assert follow_guideline(frame, STUDY, wider).count("unknown input") == 3
+
+
 @pytest.mark.parametrize(
     ("decisions", "message"),
     [

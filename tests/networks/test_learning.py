@@ -9,7 +9,7 @@ from pytest import approx
 
 from survpath.cohort.reading import read
 from survpath.cohort.simulate import simulate
-from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
+from survpath.errors import DataError, NotEstimableError, StudyError, SurvpathWarning
 from survpath.networks.core.explanation import arc_strengths, markov_blanket
 from survpath.networks.files import load_network
 from survpath.networks.risk import hazard
@@ -121,6 +121,49 @@ def test_blank_cells_and_absent_columns_are_summed_out(model):
     assert blank["survival_24m"].item() == approx(expected)
     assert blank["note"].item() == "not known: noise, stage, drug"
     assert model.predict([{"id": 1}])["survival_24m"].item() == approx(model.query("survival_24m")["alive"])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"id": 1, "height": 2}, "none of the columns"),
+        ({"id": 1, "old": 1, "somker": 1}, "no column 'smoker', but there is 'somker'"),
+        ({"id": 1, "Old (years)": 1, "smoker": 1}, "no column 'old'"),
+        ({"di": 7, "old": 1}, "no column 'id'"),
+    ],
+)
+def test_the_wrong_table_or_a_slip_in_a_header_is_refused(model, row, message):
+    for patients in ([row], pl.DataFrame([row])):
+        with pytest.raises(DataError, match=message):
+            model.predict(patients)
+
+
+def test_an_absent_column_is_announced_even_for_one_patient_and_beside_a_numbered_twin(model):
+    with pytest.warns(SurvpathWarning, match="no column for smoker, noise, stage, marker, given"):
+        model.predict(pl.DataFrame([{"id": 1, "old": 1, "marker2": 0}]))
+
+
+def test_a_slip_in_an_external_cohorts_header_is_refused(model, simulated):
+    with pytest.raises(DataError, match="there is 'stgae'"):
+        model.recalibrate(simulated(200)[0].rename({"stage": "stgae"}))
+
+
+def test_new_text_does_not_answer_no_to_a_rule_or_a_treatment(simulated):
+    frame, study = simulated(800)
+    frame = frame.with_columns(arm=pl.when(pl.col("given") == 1).then(pl.lit("drug")).otherwise(pl.lit("placebo")))
+    study |= {"features": {"late": ["stage = 'late'"]}, "treatments": {"drug": "arm = 'drug'"}}
+    table = fit(frame, study, **FIXED).predict([{"id": 1, "stage": "ltae", "arm": "durg"}, {"id": 2}])
+    assert table["survival_12m"][0] == table["survival_12m"][1]
+    assert "late 'ltae' is not a value" in table["note"][0] and "drug 'durg' is not a value" in table["note"][0]
+
+
+def test_ties_leave_no_state_nearly_empty_and_a_value_beyond_training_is_noted(simulated):
+    frame, study = simulated(1000)
+    frame = frame.with_columns(nodes=np.append([0, 0], np.random.default_rng(0).geometric(0.28, 998)))
+    fitted = fit(frame, study | {"features": {"nodes": "auto"}}, **FIXED | {"bins": 5})
+    assert fitted.network["nodes"].table.min() > 0.1
+    notes = fitted.predict([{"id": n, "nodes": n, "given": 0} for n in (3, 300)])["note"]
+    assert notes[0] is None and "nodes is outside the range seen in training (0 to" in notes[1]
 
 
 def test_an_unseen_level_is_named_and_summed_out(model):

@@ -77,7 +77,16 @@ def test_the_first_years_course_informs_the_second_year_only(trial):
 def test_evidence_from_the_predicted_period_is_refused(trial, given):
     with pytest.raises(StudyError, match="cannot be used to predict 'survival_12m'"):
         trial[0].query("survival_12m", given)
-    assert "survival_12m" not in trial[0].answer(given)
+    assert "survival_12m" not in trial[0].answer(given | {"survival_12m": "alive", "survival_24m": "alive"})
+
+
+def test_the_first_years_course_is_evidence_only_with_survival_to_its_end(trial):
+    given = {"poor": 1, "progression_12m": "yes"}
+    for ask in (lambda: trial[0].query("survival_24m", given), lambda: trial[0].answer(given)):
+        with pytest.raises(StudyError, match="survival_12m = alive"):
+            ask()
+    later = trial[0].query("survival_24m", given | {"survival_12m": "alive"})
+    assert later["alive"] == approx(np.exp(-12 / 20), abs=0.04)
 
 
 def test_an_outcome_is_summed_over_each_periods_visits_without_carried_values():

@@ -1,10 +1,11 @@
-"""The one place that touches pyAgrum: structure search, single questions and exchange formats.
+"""The one place that touches pyAgrum: structure search, single questions and writing exchange formats.
 
 Nothing of pyAgrum leaves this module: a table that outlives its network crashes the interpreter. It is only ever shown
 plain identifiers, as it takes an integer for a position and writes files that it cannot read when names are not plain.
 """
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -14,9 +15,9 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from survpath.errors import NotEstimableError, StudyError
+from survpath.errors import NotEstimableError
 from survpath.networks.core.batch import largest_joint, refuse_if_dense
-from survpath.networks.core.network import Network, Node, build, describe, in_order
+from survpath.networks.core.network import Network, describe
 
 Arc = tuple[str, str]
 Score = Literal["bic", "aic"]
@@ -103,30 +104,9 @@ def write(network: Network, format_: Format, identifiers: Mapping[str, str], sta
     with tempfile.TemporaryDirectory(prefix="survpath-") as folder:
         path = Path(folder, f"network.{format_}")
         gum.saveBN(net, str(path))
-        return path.read_text(encoding="utf-8")
-
-
-def read(text: str, format_: Format) -> Network:
-    import pyagrum as gum
-
-    with tempfile.TemporaryDirectory(prefix="survpath-") as folder:
-        path = Path(folder, f"network.{format_}")  # the suffix picks the parser, so never the user's: one unpickles
-        path.write_text(text, encoding="utf-8")
-        try:
-            net = gum.loadBN(str(path))
-        except gum.GumException as error:
-            cause = " ".join(str(error).replace(f"{path}:", "line ").replace("[pyAgrum]", "").split())
-            raise StudyError(
-                f"This is not a valid {format_.upper()} network ({cause[:300]}). Export it again."
-            ) from None
-    nodes = []
-    for number in sorted(net.nodes()):
-        name, *parents = net.cpt(number).names  # the child comes first here, and last in the array
-        nodes.append(Node(name, list(net.variable(number).labels()), parents[::-1]))
-    in_order(nodes)
-    # The parsers read in single precision; seven digits give back the number that was written.
-    tables = [np.char.mod("%.7g", net.cpt(node.name).toarray()).astype(float) for node in nodes]
-    return build([Node(node.name, node.states, node.parents, table) for node, table in zip(nodes, tables, strict=True)])
+        text = path.read_text(encoding="utf-8")
+    # In the NET language a state is a string, but pyAgrum leaves the quotes out.
+    return re.sub(r"(?<=states = \().*", lambda states: re.sub(r"\w+", r'"\g<0>"', states[0]), text)
 
 
 def _codes(count: int) -> list[str]:

@@ -9,15 +9,16 @@ from typing import Literal
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from survpath.cohort.cells.words import fold
+from survpath.cohort.cohort import UNKNOWN as UNKNOWN
 from survpath.errors import StudyError, suggest
 
 MAX_NODES = 500
 MAX_STATES = 100
 MAX_CELLS = 2**22  # in all the tables of a network together
 MAX_JOINT = 2**25  # in the largest table that exact inference has to build
-UNKNOWN = -1
 ALIVE, DEAD = 0, 1
 _SUM_TOLERANCE = 0.002  # lets 0.333 stand for a third
 _SYNONYMS = ({"yes", "y", "true", "1"}, {"no", "n", "false", "0"})
@@ -70,6 +71,19 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
             if len(found) == 1:
                 return found[0]
         return None
+
+    def codes_of(self, values: pl.Series) -> np.ndarray:
+        """Each value's state, or UNKNOWN if it is blank or fits none."""
+        if self.cuts and values.dtype.is_numeric():
+            numbers = values.cast(pl.Float64).to_numpy()
+            return np.where(np.isnan(numbers), UNKNOWN, np.searchsorted(self.cuts, numbers, side="right")).astype(
+                np.int8
+            )
+        distinct = values.drop_nulls().unique()
+        if distinct.is_empty():
+            return np.full(len(values), UNKNOWN, dtype=np.int8)
+        states = pl.Series([self.state_of(value) for value in distinct], dtype=pl.Int8)
+        return values.replace_strict(distinct, states, default=None, return_dtype=pl.Int8).fill_null(UNKNOWN).to_numpy()
 
 
 class Network(msgspec.Struct, frozen=True):

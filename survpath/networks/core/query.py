@@ -38,6 +38,8 @@ def query(network: Network, target: str, given: Given | None = None, do: Given |
                 f"'{name}' is not known until month {show(network[name].months)}, so it cannot be used to predict "
                 f"'{node.name}'. Give only what is known before that period begins."
             )
+    if node.months:
+        _require_survival_so_far(network, seen)
     probabilities, chance = agrum.posterior(intervene(network, imposed), node.name, seen)
     opening = f"Suppose that everyone has {describe(network, imposed)} imposed. " if imposed else ""
     table = pl.DataFrame({"state": node.states, "probability": probabilities})
@@ -48,6 +50,7 @@ def outlook(network: Network, given: Given | None = None, do: Given | None = Non
     """The probabilities of every node that is neither given nor set, nor in a period that has begun."""
     seen, imposed = network.states_of(given or {}), _imposed(network, do)
     acted, now = intervene(network, imposed), max((network[name].months for name in seen), default=0)
+    _require_survival_so_far(network, seen)
     agrum.posterior(acted, network.names[0], seen)  # refuses findings that cannot occur together
     codes = {name: np.array([state]) for name, state in seen.items()}
     return {
@@ -151,6 +154,17 @@ def _parse(
     if node.name in imposed or (node.name in seen and not target_may_be_given):
         raise StudyError(f"'{node.name}' is the target, so it cannot also be given or set. Choose another target.")
     return node, seen, imposed
+
+
+def _require_survival_so_far(network: Network, seen: Mapping[str, int]) -> None:
+    """Survival counts from the start, so without this an outcome would predict the deaths of its own period."""
+    latest = max((network[name] for name in seen), key=lambda node: node.months, default=None)
+    for node in network.nodes:
+        if latest and node.role == "survival" and node.months == latest.months and node.name not in seen:
+            raise StudyError(
+                f"'{latest.name}' is not known until month {show(node.months)}. Say whether the patient was alive "
+                f"then, with {node.name} = alive, so that the prediction starts there."
+            )
 
 
 def _imposed(network: Network, do: Given | None) -> dict[str, int]:

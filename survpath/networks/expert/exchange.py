@@ -4,15 +4,14 @@ Those formats allow plain identifiers only. The real names, and what else they h
 """
 
 import base64
-import math
 import re
 from collections.abc import Sequence
 
 import msgspec
 
-from survpath.errors import StudyError
 from survpath.networks.core import agrum
-from survpath.networks.core.network import MAX_CELLS, MAX_NODES, Network, Node, build
+from survpath.networks.core.network import Network, Node, build
+from survpath.networks.expert.parsing import parse
 
 FORMATS: dict[str, agrum.Format] = {
     ".bif": "bif",
@@ -24,11 +23,6 @@ FORMATS: dict[str, agrum.Format] = {
 _COMMENTS = {"bif": "// {}", "bifxml": "<!-- {} -->", "net": "% {}"}
 _KEYWORDS = {"network", "variable", "probability", "property", "type", "discrete", "default", "table"}
 _KEYWORDS |= {"net", "node", "potential", "data", "states", "label", "experience", "continuous", "decision", "utility"}
-_DECLARATIONS = {  # a variable's name and states; one state; the names of a table's variables
-    "bif": (r"\bvariable\s+([^\s{]+)[^\]]{0,2000}\]\s*\{([^}]*)", r"[^\s,]+", r"\bprobability\s*\(([^)]*)"),
-    "net": (r"\bnode\s+(\w+)[^}]{0,2000}?\bstates\s*=\s*\(([^;]*)", r'"[^"]*"', r"\bpotential\s*\(([^)]*)"),
-    "bifxml": (r"<VARIABLE[^>]*>\s*<NAME>([^<]*)(.*?)(?:</VARIABLE|\Z)", "<OUTCOME>", r"<FOR>(.*?)(?:<TABLE|\Z)"),
-}
 _SIGNS = {"<=": " up_to ", ">=": " from ", "<": " under ", ">": " over ", "+": " plus "}
 
 
@@ -50,8 +44,7 @@ def to_text(network: Network, format_: agrum.Format) -> str:
 
 
 def from_text(text: str, format_: agrum.Format) -> Network:
-    _refuse_if_vast(text, format_)
-    network = agrum.read(text, format_)
+    network = parse(text, format_)
     comment = re.search(r"survpath names: (\S+)", text)
     try:
         names = msgspec.json.decode(base64.b64decode(comment[1] if comment else ""), type=_Names)
@@ -65,17 +58,6 @@ def from_text(text: str, format_: agrum.Format) -> Network:
         parents = [known.get(parent, parent) for parent in node.parents]
         nodes.append(msgspec.structs.replace(named, parents=parents, table=node.table))
     return build(nodes, names.title)
-
-
-def _refuse_if_vast(text: str, format_: agrum.Format) -> None:
-    """A few lines can declare a table that would fill the memory, and pyAgrum makes it before reading its numbers."""
-    variable, state, family = _DECLARATIONS[format_]
-    sizes = {name: len(re.findall(state, states)) for name, states in re.findall(variable, text, re.DOTALL)}
-    families = (re.split(r"</?\w+>|[\s,|]", names) for names in re.findall(family, text, re.DOTALL))
-    if len(sizes) > MAX_NODES or sum(math.prod(sizes.get(name, 1) for name in names) for names in families) > MAX_CELLS:
-        raise StudyError(
-            f"The network passes the limit of {MAX_NODES} nodes or {MAX_CELLS:,} cells. Use a smaller one."
-        )
 
 
 def _plain(names: Sequence[str]) -> list[str]:

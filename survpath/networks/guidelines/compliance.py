@@ -59,7 +59,11 @@ class Compliance:
 
 
 def follow_guideline(data: Any, study: StudyLike | None = None, guideline: GuidelineLike = "bclc") -> Compliance:
-    """`data` is a file or frame with its study, or a cohort that holds the guideline's columns."""
+    """Walk each patient through a guideline, and compare its advice with their first treatment.
+
+    `data` is a file or frame with its study, or a cohort that holds the guideline's columns. `guideline` is a built-in
+    name, a TOML file or a dict of that shape.
+    """
     guideline = load_guideline(guideline)
     cohort = data if isinstance(data, Cohort) else _read(data, study, guideline)
     if not cohort.study.treatments:
@@ -176,7 +180,8 @@ def _first_treatments(cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarra
             cohort.visits.select(pl.any_horizontal(pl.col("^_treated:.*$").is_null())).to_series().to_numpy()[rows]
         )
         received[unrecorded & (received == NONE)] = None
-    received[rows < 0] = None
+    lost = ~cohort.event[rows].astype(bool) & (np.round(cohort.months_left[rows], 9) < landmark)
+    received[(rows < 0) | (lost & (received == NONE))] = None  # they may have been treated after they were last seen
     return rows, received, waited, landmark
 
 
@@ -192,9 +197,10 @@ def _study_names(cohort: Cohort, guideline: Guideline) -> tuple[dict[str, list[s
 
 def _judge(received: np.ndarray, advised: list[str], names: dict[str, list[str]]) -> np.ndarray:
     accepted = {name for option in advised for name in names[option]}
+    unrecorded = not all(names[option] for option in advised)  # then "no treatment" may hide the advised one
     verdicts = {
         text: NOT_KNOWN
-        if text is None or not accepted
+        if text is None or not accepted or (text == NONE and unrecorded and NONE not in accepted)
         else COMPLIANT
         if accepted & {text, *text.split(TOGETHER)}
         else OTHERWISE

@@ -13,7 +13,7 @@ from survpath.networks.core.network import UNKNOWN, Node, Term, show
 from survpath.networks.guidelines.compliance import NONE, Compliance
 from survpath.networks.model import NetworkModel
 from survpath.networks.risk import hazard
-from survpath.networks.risk.findings import MAX_LEVELS, Finding, learn_finding, states_for, study_sources, to_codes
+from survpath.networks.risk.findings import MAX_LEVELS, Finding, learn_finding, states_for, study_sources
 from survpath.networks.risk.learning import MIN_PATIENTS, Learned, describe_training, learn
 from survpath.networks.risk.outcomes import FollowUp, checked_horizons, follow_up, in_months
 from survpath.networks.risk.structure import SURVIVAL, Constraints
@@ -24,6 +24,8 @@ TREATMENT, WAIT, NO_WAIT = "treatment", "wait", "not treated"
 
 @dataclass(frozen=True, eq=False)
 class PathwayModel:
+    """A cohort's compliance and the network learned from it. It holds patients; only its `model` can be saved."""
+
     compliance: Compliance
     model: NetworkModel
     learned: Learned
@@ -71,6 +73,7 @@ class PathwayModel:
 def fit_pathways(
     compliance: Compliance, horizons: list[float] | None = None, *, resamples: int = 200, seed: int = 0
 ) -> PathwayModel:
+    """Learn the network behind `what_if`, at these horizons in months; `resamples` refits give its limits."""
     cohort, landmark = compliance.cohort, compliance.landmark
     sources = compliance.inputs | study_sources(cohort, treatments=False)
     if taken := sources.keys() & {TREATMENT, WAIT}:
@@ -136,7 +139,7 @@ def _choices(compliance: Compliance, patients: np.ndarray, passive: set[str]) ->
         if len(names) < 2:
             raise NotEstimableError("The waits that ended by the landmark are all alike. Choose a later landmark.")
         node = Node(WAIT, [*names, NO_WAIT], cuts=cuts, label="wait (months)", role="treatment")
-        codes = np.where(untreated, len(names), to_codes(node, months))
+        codes = np.where(untreated, len(names), node.codes_of(months))
         if (codes[~untreated] == UNKNOWN).all():
             raise NotEstimableError("No treated patient has a wait on record. Check network.guideline.wait.")
         choices.append(Finding(node, None, codes.astype(np.int8)))

@@ -16,6 +16,7 @@ from survpath.networks.core.network import UNKNOWN, Node, show, states_between
 
 MAX_LEVELS = 50
 MAX_FINDINGS = 200
+_SLIVER = 0.1  # of a group's due share of the patients
 _CODES_UP_TO = 6  # a number with so few values is a code or a grade: each value is a state
 
 
@@ -103,10 +104,10 @@ def read_finding(cohort: Cohort, rows: np.ndarray, node: Node, source: Source) -
         labels = [_rules_label(source.rules, row) for row in answers[strange].tolist()]
         return codes, pl.Series([None] * len(rows), dtype=pl.String).scatter(np.flatnonzero(strange), labels)
     values = _values(cohort, node.name, source).gather(rows)
-    codes = to_codes(node, values)
+    codes = node.codes_of(values)
     if f"_far:{node.name}" in cohort.visits:  # a result such as >200 counts if its whole range lies in one state
         far = cohort.visits[f"_far:{node.name}"].gather(rows)
-        spans = far.is_not_null().to_numpy() & (to_codes(node, far) != codes)
+        spans = far.is_not_null().to_numpy() & (node.codes_of(far) != codes)
         return np.where(spans, UNKNOWN, codes).astype(np.int8), None
     text = values if values.dtype == pl.String else values.cast(pl.String).str.strip_suffix(".0")
     return codes, text.set(pl.Series(codes != UNKNOWN), None)
@@ -132,20 +133,11 @@ def states_for(values: pl.Series, name: str, bins: int, cuts: Sequence[float]) -
             edges = np.concatenate([[0], below, [1]])
             least = np.argmin(edges[2:] - edges[:-2])
             found, below = np.delete(found, least), np.delete(below, least)
+        while len(found) > 1 and (shares := np.diff(below, prepend=0, append=1)).min() < _SLIVER / bins:
+            least = np.minimum(shares.argmin(), len(found) - 1)  # tied values can leave a group almost empty
+            found, below = np.delete(found, least), np.delete(below, least)
         cuts = found.tolist()
     return (states_between(cuts) if cuts else []), list(cuts)
-
-
-def to_codes(node: Node, values: pl.Series) -> np.ndarray:
-    """Each value's state, or UNKNOWN if it is blank or fits none."""
-    if node.cuts and values.dtype.is_numeric():
-        numbers = values.cast(pl.Float64).to_numpy()
-        return np.where(np.isnan(numbers), UNKNOWN, np.searchsorted(node.cuts, numbers, side="right")).astype(np.int8)
-    distinct = values.drop_nulls().unique()
-    if distinct.is_empty():
-        return np.full(len(values), UNKNOWN, dtype=np.int8)
-    states = pl.Series([node.state_of(value) for value in distinct], dtype=pl.Int8)
-    return values.replace_strict(distinct, states, default=None, return_dtype=pl.Int8).fill_null(UNKNOWN).to_numpy()
 
 
 def _values(cohort: Cohort, name: str, source: Source) -> pl.Series:

@@ -7,6 +7,7 @@ period. Here each table is a sum of effects on the log hazard.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from statistics import NormalDist
 
 import numpy as np
@@ -177,5 +178,5 @@ def _shifts(terms: Sequence[Term], name: str, beliefs: Beliefs, rows: np.ndarray
 
 
 def columns_of_each(effects: Sequence[Effect]) -> list[np.ndarray]:
-    ends = np.cumsum([effect.basis.shape[-1] for effect in effects], dtype=int)
-    return [np.arange(end - effect.basis.shape[-1], end) for effect, end in zip(effects, ends, strict=True)]
+    edges = accumulate((effect.basis.shape[-1] for effect in effects), initial=0)
+    return [np.arange(start, end) for start, end in pairwise(edges)]

@@ -29,7 +29,7 @@ from survpath.networks.risk.outcomes import (
     read_outcome,
 )
 from survpath.networks.risk.structure import SURVIVAL, Constraints
-from survpath.networks.risk.tuning import among_findings, main_effects, sample, tune
+from survpath.networks.risk.tuning import main_effects, sample, tune, with_beliefs
 
 MIN_PATIENTS = 20
 # Patients used to choose parents and to estimate; more would change nothing but the time taken.
@@ -47,7 +47,11 @@ class Learned:
 
 
 def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed: int = 0) -> NetworkModel:
-    """Learn a network that predicts survival, and the study's other outcomes, at these horizons in months."""
+    """Learn a network that predicts survival, and the study's other outcomes, at these horizons in months.
+
+    Findings come from each patient's visit in `network.slice`, and time runs from there. `horizons` defaults to the
+    study's. Settings that `[network]` leaves open are chosen by cross-validation within this cohort.
+    """
     settings, sources = cohort.study.network, study_sources(cohort)
     if not cohort.study.features:
         raise StudyError('The study lists no features. Add a [features] table, with lines such as age = "auto".')
@@ -92,8 +96,11 @@ def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed
 def describe_training(cohort: Cohort, learned: Learned, followed: FollowUp, notes: list[str]) -> Training:
     sources = {finding.node.name: finding.source for finding in learned.findings if finding.source}
     events = int((followed.state_at(learned.network.nodes[-1].months) == DEAD).sum())
+    numbers = (cohort.visits[name] for name in cohort.feature_inputs if cohort.columns[name].kind == "number")
+    known = {values.name: values.gather(followed.rows).drop_nulls().to_numpy() for values in numbers}
+    ranges = {name: (float(values.min()), float(values.max())) for name, values in known.items() if len(values)}
     study = cohort.study.for_saving()
-    return Training(study, cohort.columns, sources, len(followed.rows), events, learned.choice, notes=notes)
+    return Training(study, cohort.columns, sources, len(followed.rows), events, learned.choice, ranges, notes=notes)
 
 
 def learn(
@@ -106,10 +113,10 @@ def learn(
     outcomes: dict[str, list[tuple[Node, np.ndarray, np.ndarray]]],
 ) -> Learned:
     """`findings_with` cuts the findings into so many bins; `outcomes` has each period's node, states and weights."""
-    findings, choice = tune(findings_with, followed, horizons, constraints, settings, seed)
+    findings, complete, choice = tune(findings_with, followed, horizons, constraints, settings, seed)
     codes = {finding.node.name: finding.codes for finding in findings}
-    complete = structure.redrawn([finding.node for finding in findings], codes, constraints, seed)
-    network, beliefs = among_findings(findings, complete, constraints, choice.score, settings.em_steps)
+    network = structure.connect([finding.node for finding in findings], complete, constraints, choice.score)
+    network, beliefs = with_beliefs(network, findings, settings.em_steps)
     effects = main_effects(findings, network, beliefs, constraints, len(horizons))
     everyone = np.arange(len(followed.time))
 

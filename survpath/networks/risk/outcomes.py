@@ -12,7 +12,7 @@ from survpath.cohort.study.data import DAYS_PER_UNIT
 from survpath.cohort.study.network import Outcome
 from survpath.errors import NotEstimableError, StudyError
 from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Node, show
-from survpath.networks.risk.findings import states_for, to_codes
+from survpath.networks.risk.findings import states_for
 from survpath.stats.accuracy import censoring_weights
 
 MAX_HORIZONS = 24
@@ -100,7 +100,7 @@ def read_outcome(
         for group in (at_risk & (vital == state) for state in (ALIVE, DEAD)):
             weights[group] = np.nan_to_num(censoring_weights(time[group], happened[group], node.months), nan=1)
     else:
-        codes = to_codes(node, _period_values(cohort, followed.rows, outcome, horizons, period))
+        codes = node.codes_of(_period_values(cohort, followed.rows, outcome, horizons, period))
         if period:
             codes = np.where(followed.state_at(horizons[period - 1]) == DEAD, len(node.states) - 1, codes)
     return np.where(vital == UNKNOWN, UNKNOWN, codes).astype(np.int8), weights

@@ -8,12 +8,18 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort
+from survpath.cohort.expressions import columns_of
 from survpath.cohort.reading import read, read_visits
-from survpath.errors import StudyError, SurvpathWarning
-from survpath.networks.core.batch import Codes, posterior
+from survpath.cohort.reading.layout import lay_out
+from survpath.cohort.sources.opening import open_tables
+from survpath.cohort.study.loading import StudyLike, load_study
+from survpath.cohort.study.names import Names
+from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.networks.core.answers import answers, refuse_misspelt
+from survpath.networks.core.batch import posterior
 from survpath.networks.core.network import ALIVE, UNKNOWN, Term, show
-from survpath.networks.expert import records
 from survpath.networks.model import NetworkModel, Training
 from survpath.networks.risk.findings import read_finding, start_rows
 from survpath.networks.risk.outcomes import FollowUp, checked_horizons, follow_up, node_name, read_outcome
@@ -21,13 +27,9 @@ from survpath.stats.curves import kaplan_meier
 
 
 def predict(
-    model: NetworkModel, patients: Any, *, alive_at: float | None = None, target: str | None = None
+    model: NetworkModel, patients: Any, alive_at: float | None, target: str | None, study: StudyLike | None
 ) -> pl.DataFrame:
-    if model.training is None:
-        if alive_at:
-            raise StudyError("Only a learned network takes --alive-at. Give survival as a column of the table.")
-        return records.predict(model.network, patients, target)
-    training, network = model.training, model.network
+    training, network = _training(model), model.network
     if alive_at and alive_at not in model.horizons[:-1]:
         earlier = ", ".join(map(show, model.horizons[:-1])) or "none"
         raise StudyError(f"--alive-at must be a horizon before the last. This network has: {earlier}.")
@@ -35,15 +37,11 @@ def predict(
     targets = [network[target]] if target else [node for node in network.nodes if node.months > now]
     if 0 < targets[0].months <= now:
         raise StudyError(f"'{targets[0].name}' is settled by month {show(now)}. Choose a later target.")
-    cohort = _read_patients(training, patients)
+    cohort = _read_patients(training, patients, study)
     rows = start_rows(cohort)
     codes, strange = read_evidence(model, cohort, rows)
     if target:
         codes.pop(targets[0].name, None)
-    if len(cohort) > 1 and (
-        absent := [name for name in codes if (codes[name] == UNKNOWN).all() and name not in strange]
-    ):
-        warnings.warn(f"Not known for any patient, so summed out: {', '.join(absent)}.", SurvpathWarning, stacklevel=3)
     if now:
         codes |= _course_until(model, cohort, rows, now)
 
@@ -53,14 +51,19 @@ def predict(
     remarks = {f"no visit in slice {slice_}": rows < 0, f"from the findings of slice {slice_}": later & (rows >= 0)}
     if since := now or training.landmark:
         remarks[f"if alive at month {show(since)}"] = np.ones(len(cohort), dtype=bool)
+    if training.guideline:
+        remarks["over the treatments that such patients had"] = rows >= 0
+    for name, (low, high) in training.ranges.items():
+        values = cohort.visits[name].gather(np.maximum(rows, 0)).to_numpy()
+        remarks[f"{name} is outside the range seen in training ({show(low)} to {show(high)})"] = (rows >= 0) & (
+            (values < low) | (values > high)
+        )
     targets.sort(key=lambda node: node.role != "survival")
-    return records.answers(network, cohort.patients["patient"], codes, targets, strange, remarks)
+    return answers(network, cohort.patients["patient"], codes, targets, strange, remarks)
 
 
 def evidence(model: NetworkModel, patients: Any) -> tuple[pl.Series, dict[str, np.ndarray]]:
-    if model.training is None:
-        return records.read(model.network, patients)[:2]
-    cohort = _read_patients(model.training, patients)
+    cohort = _read_patients(_training(model), patients)
     return cohort.patients["patient"], read_evidence(model, cohort, start_rows(cohort))[0]
 
 
@@ -68,19 +71,20 @@ def read_evidence(
     model: NetworkModel, cohort: Cohort, rows: np.ndarray
 ) -> tuple[dict[str, np.ndarray], dict[str, pl.Series]]:
     """The states at these starting visits (-1: none), and the values that the network has never seen."""
-    codes, strange = {}, {}
-    for name, source in _training(model).sources.items():
+    codes, strange, training = {}, {}, _training(model)
+    for name, source in training.sources.items():
         states, unseen = read_finding(cohort, np.maximum(rows, 0), model.network[name], source)
+        if source.kind in ("rules", "treatment"):
+            conditions = source.rules or [training.study.treatments[name]]
+            texts = _unseen_text(training, cohort, conditions).gather(np.maximum(rows, 0))
+            if source.kind == "treatment":
+                texts = texts.set(pl.Series(states == 1), None)
+            states = np.where(texts.is_null().to_numpy(), states, UNKNOWN)
+            unseen = texts if unseen is None else texts.fill_null(unseen)
         codes[name] = np.where(rows < 0, UNKNOWN, states).astype(np.int8)
         if unseen is not None and (unseen := unseen.set(pl.Series(rows < 0), None)).count():
             strange[name] = unseen
     return codes, strange
-
-
-def survival(model: NetworkModel, codes: Codes, patients: int) -> np.ndarray:
-    """(patients, horizons): the chance of being alive."""
-    columns = [posterior(model.network, codes, [node.name], patients)[:, ALIVE] for node in model.survival_nodes]
-    return np.column_stack(columns)
 
 
 def read_cohort(model: NetworkModel, data: Any, extra: Iterable[str] = ()) -> Cohort:
@@ -88,6 +92,7 @@ def read_cohort(model: NetworkModel, data: Any, extra: Iterable[str] = ()) -> Co
     training = _training(model)
     if isinstance(data, Cohort):
         return data
+    _check_headers(training, data, None)
     return read(data, training.study, extra=[*_stage_inputs(training), *extra], columns=training.columns)
 
 
@@ -128,10 +133,55 @@ def _training(model: NetworkModel) -> Training:
     return model.training
 
 
-def _read_patients(training: Training, patients: Any) -> Cohort:
+def _read_patients(training: Training, patients: Any, layout: StudyLike | None = None) -> Cohort:
     if isinstance(patients, Cohort):
         return patients
-    return read_visits(patients, training.study, training.columns, extra=_stage_inputs(training), required=())
+    _check_headers(training, patients, layout)
+    extra = _stage_inputs(training)
+    return read_visits(patients, training.study, training.columns, extra=extra, required=(), layout=layout)
+
+
+def _check_headers(training: Training, data: Any, layout: StudyLike | None) -> None:
+    """Columns may be absent, but not all of them, not by a slip in a header, and not without the user hearing of it."""
+    study, stage_inputs = training.study, _stage_inputs(training)
+    names = Names(study, [*training.columns, *stage_inputs])
+    readers = names.features | names.treatments
+    used = [name for name, source in training.sources.items() if source.kind != "stage"]
+    wanted = names.inputs(column for name in used for column in readers.get(name, [name]))
+    roles = list(filter(None, (study.data.patient, study.data.time, *study.data.outcome_columns().values())))
+    known = [spelling for name in (*names.inputs(training.columns), *roles) for spelling in (name, names.header(name))]
+    tables = open_tables(data, load_study(layout or study), known, trusted=layout is not None)
+    parts = lay_out(tables, names, outcomes=False)
+
+    def lacking(columns: Iterable[str]) -> list[str]:
+        return [names.header(name) for name in columns if not any(part.has(name) for part in parts)]
+
+    file, absent, keys = parts[0].table.name, lacking(wanted), set(map(name_key, [*known, *stage_inputs]))
+    unread = [header for part in parts for header in part.known_names() if name_key(header) not in keys]
+    refuse_misspelt(file, [*absent, *lacking(filter(None, [study.data.patient]))], unread)
+    listed = parts[0].table.format == "records"  # where a blank is simply left out
+    if absent and len(lacking([*wanted, *stage_inputs])) == len([*wanted, *stage_inputs]) and (unread or not listed):
+        raise DataError(
+            f"{file}: it has none of the columns that the network reads ({', '.join(absent[:30])}). Check that it "
+            "is the right file, and its headers."
+        )
+    if absent and not listed:
+        message = f"{file}: there is no column for {', '.join(absent)}, so the answers average over what it may be."
+        warnings.warn(message, SurvpathWarning, stacklevel=5)
+
+
+def _unseen_text(training: Training, cohort: Cohort, conditions: list[str]) -> pl.Series:
+    """On each visit, text that training never saw and these conditions do not name. A slip would make them false."""
+    spell, written = Names(training.study, training.columns).spell, " ".join(conditions).lower()
+    unseen = [
+        pl.when(
+            ~pl.col(name).is_in(training.columns[name].levels)
+            & ~pl.lit(written).str.contains("'" + pl.col(name).str.to_lowercase() + "'", literal=True)
+        ).then(name)
+        for name in (spell(column) for sql in conditions for column in columns_of(sql))
+        if name in training.columns and training.columns[name].levels and name in cohort.visits
+    ]
+    return cohort.visits.with_columns(_unseen=pl.coalesce(*unseen, pl.lit(None, pl.String)))["_unseen"]
 
 
 def _stage_inputs(training: Training) -> list[str]:

@@ -23,29 +23,31 @@ def choose(
 ) -> list[int]:
     """Which effects to keep: the forced, then each with a log Bayes factor above `entry` for which there is room."""
     columns, ridged = columns_of_each(effects), information + penalty * np.eye(len(b))
-    chosen: list[int] = []
-    barred: set[int] = set()
+    widths = np.array([len(block) for block in columns])
+    alike = (np.flatnonzero(widths == width) for width in np.unique(widths))  # their gains come from one call
+    groups = [(members, np.array([columns[i] for i in members])) for members in alike]
+    chosen = [index for index, effect in enumerate(effects) if effect.forced]
+    barred = np.zeros(len(effects), dtype=bool)
     while True:
-        left, curvature = b.copy(), ridged.copy()
-
-        def absorb(index: int, left: np.ndarray = left, curvature: np.ndarray = curvature) -> None:
-            block = columns[index]
-            weights = np.linalg.solve(curvature[np.ix_(block, block)], curvature[block]).T
+        left, curvature, closed, entering = b.copy(), ridged.copy(), barred.copy(), chosen
+        while True:
+            block, closed[entering] = _joined(columns, entering), True
+            weights = np.linalg.solve(curvature[block[:, None], block], curvature[block]).T
             left -= weights @ left[block]
             curvature -= weights @ curvature[block]
-
-        chosen = chosen or [index for index, effect in enumerate(effects) if effect.forced]
-        for index in chosen:
-            absorb(index)
-        waiting = [index for index in range(len(effects)) if index not in chosen and index not in barred]
-        while waiting:
-            gains = [_gain(left[columns[i]], curvature[columns[i]][:, columns[i]], penalty) for i in waiting]
-            if max(gains) <= entry:
+            curvature[block, block] = 1  # now zero, and never read but in the batches below
+            gains = np.empty(len(effects))
+            for members, blocks in groups:
+                gains[members] = _gain(left[blocks], curvature[blocks[:, :, None], blocks[:, None]], penalty)
+            entering = []
+            for index in np.argsort(-gains, kind="stable").tolist():
+                if gains[index] > entry and not closed[index]:
+                    closed[index] = True
+                    if table_rows([effects[i] for i in (*chosen, index)]) <= max_rows:
+                        chosen, entering = [*chosen, index], [index]
+                        break
+            if not entering:
                 break
-            index = waiting.pop(int(np.argmax(gains)))
-            if table_rows([effects[i] for i in (*chosen, index)]) <= max_rows:
-                chosen.append(index)
-                absorb(index)
 
         # An early choice may only have stood in for later ones.
         kept = _joined(columns, chosen)
@@ -54,12 +56,12 @@ def choose(
         for index, block in zip(chosen, columns_of_each([effects[i] for i in chosen]), strict=True):
             if not effects[index].forced:
                 precision = np.linalg.inv(covariance[np.ix_(block, block)])
-                losses[index] = _gain(precision @ beta[block], precision, penalty)
+                losses[index] = float(_gain(precision @ beta[block], precision, penalty))
         if not losses or min(losses.values()) > entry:
             return sorted(chosen)
         weakest = min(losses, key=losses.__getitem__)
         chosen.remove(weakest)
-        barred.add(weakest)
+        barred[weakest] = True
 
 
 def held_out_fit(
@@ -125,10 +127,10 @@ def table_rows(effects: Sequence[Effect]) -> int:
     return max((math.prod(parents.values()) for parents in sizes.values()), default=1)
 
 
-def _gain(b: np.ndarray, curvature: np.ndarray, penalty: float) -> float:
-    if len(b) == 1:
-        return float(b[0] ** 2 / curvature[0, 0] - math.log(curvature[0, 0] / penalty)) / 2
-    return float(b @ np.linalg.solve(curvature, b) - np.linalg.slogdet(curvature / penalty)[1]) / 2
+def _gain(b: np.ndarray, curvature: np.ndarray, penalty: float) -> np.ndarray:
+    """The log Bayes factor of one effect, or of each in a stack."""
+    fit = (b * np.linalg.solve(curvature, b[..., None])[..., 0]).sum(axis=-1)
+    return (fit - np.linalg.slogdet(curvature / penalty)[1]) / 2
 
 
 def _joined(columns: list[np.ndarray], chosen: Sequence[int]) -> np.ndarray:

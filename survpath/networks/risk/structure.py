@@ -15,7 +15,7 @@ from survpath.networks.core.batch import Codes, largest_joint, posterior
 from survpath.networks.core.network import MAX_CELLS, UNKNOWN, Network, Node, in_order
 
 SURVIVAL = "survival"
-_MANY_NODES = 30  # with more, each search takes long and one fold holds enough cells to judge by
+MANY_NODES = 30  # with more, each search takes long and one fold holds enough cells to judge by
 _QUICK_JOINT = 2**16  # a denser network would make every prediction slow
 
 
@@ -99,7 +99,7 @@ def with_tables(network: Network, codes: Codes, em_steps: int = 0) -> Network:
 def best_score(nodes: Sequence[Node], complete: Codes, constraints: Constraints, folds: np.ndarray) -> Score:
     """Whether BIC or AIC finds the arcs that better describe held-out patients."""
     fits: dict[Score, float] = {"bic": 1.0, "aic": 0.0}  # a near tie goes to the sparser
-    for number in np.unique(folds)[: 1 if len(nodes) > _MANY_NODES else None]:
+    for number in np.unique(folds)[: 1 if len(nodes) > MANY_NODES else None]:
         train, test = (
             {name: values[(folds == number) == held] for name, values in complete.items()} for held in (0, 1)
         )

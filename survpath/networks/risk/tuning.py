@@ -8,7 +8,6 @@ import numpy as np
 
 from survpath.cohort.study.network import Network as Settings
 from survpath.errors import NotEstimableError
-from survpath.networks.core import agrum
 from survpath.networks.core.batch import Codes
 from survpath.networks.core.network import DEAD, Network
 from survpath.networks.model import Choice
@@ -35,8 +34,8 @@ def tune(
     constraints: Constraints,
     settings: Settings,
     seed: int,
-) -> tuple[list[Finding], Choice]:
-    """Choose by cross-validation whatever the study leaves open."""
+) -> tuple[list[Finding], Codes, Choice]:
+    """Choose by cross-validation whatever the study leaves open. Also gives the findings, and their blanks drawn."""
     patients = sample(len(followed.time), _TUNED_ON, seed)
     time, event = followed.time[patients], followed.event[patients]
     folds = deal_folds(len(patients), FOLDS, seed, event & (time <= horizons[-1]))
@@ -62,7 +61,10 @@ def tune(
         tried[bins] = findings
         sampled = [changed(finding, codes=finding.codes[patients]) for finding in findings]
         complete = structure.filled({finding.node.name: finding.codes for finding in sampled}, seed)
-        network, beliefs = among_findings(sampled, complete, constraints, "bic")
+        network = Network([finding.node for finding in sampled])
+        if len(sampled) <= structure.MANY_NODES:  # the arcs only sharpen the guess at a blank, and would take most time
+            network = structure.connect(network.nodes, complete, constraints, "bic")
+        network, beliefs = with_beliefs(network, sampled)
         effects = main_effects(sampled, network, beliefs, constraints, len(horizons))
         scores = np.sum([selection.held_out_fit(train, test, effects, beliefs, grid) for train, test in splits], axis=0)
         if selection.table_rows([effect for effect in effects if effect.forced]) > selection.room(len(horizons)):
@@ -70,20 +72,17 @@ def tune(
         fits |= {(bins, *setting): score for setting, score in zip(grid, scores, strict=True)}
     first = next(iter(fits))
     bins, penalty, entry = max(fits, key=lambda key: fits[key] - _DEPARTURE * np.not_equal(key, first).sum())
+    findings = tried[bins]
+    nodes, codes = [f.node for f in findings], {f.node.name: f.codes for f in findings}
+    complete = structure.redrawn(nodes, codes, constraints, seed)
     score = settings.score or ("bic" if settings.causal else None)
-    if score is None:
-        nodes = [finding.node for finding in tried[bins]]
-        codes = {finding.node.name: finding.codes[patients] for finding in tried[bins]}
-        score = structure.best_score(nodes, structure.redrawn(nodes, codes, constraints, seed), constraints, folds)
-    return tried[bins], Choice(bins, penalty, entry, score)
+    score = score or structure.best_score(nodes, {name: complete[name][patients] for name in codes}, constraints, folds)
+    return findings, complete, Choice(bins, penalty, entry, score)
 
 
-def among_findings(
-    findings: list[Finding], complete: Codes, constraints: Constraints, score: agrum.Score, em_steps: int = 0
-) -> tuple[Network, dict[str, np.ndarray]]:
-    """The network of the findings, searched for on `complete`, and what it believes of each patient's blanks."""
+def with_beliefs(network: Network, findings: list[Finding], em_steps: int = 0) -> tuple[Network, dict[str, np.ndarray]]:
+    """The network of the findings with its tables, and what it believes of each patient's blanks."""
     codes = {finding.node.name: finding.codes for finding in findings}
-    network = structure.connect([f.node for f in findings], complete, constraints, score)
     network = structure.with_tables(network, codes, em_steps)
     return network, {name: structure.belief_in(network, name, codes) for name in codes}
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from survpath import words
 from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN
 from survpath.networks.guidelines.pathways import PathwayModel
-from survpath.report import words
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, versions
 from survpath.report.network.flow import flow_chart
@@ -14,15 +14,18 @@ from survpath.workflows.network_summary import GuidelineSummary, summarise_guide
 
 
 def guideline_report(result: Compliance | PathwayModel) -> Report:
+    """The report on the result of `follow_guideline` or `fit_pathways`."""
     compliance, pathways = (result, None) if isinstance(result, Compliance) else (result.compliance, result)
     summary, patients = summarise_guideline(compliance, pathways), compliance.patients.height
     report = Report(compliance.guideline.title, f"Compliance in {words.counted(patients, 'patient')}")
     followed = compliance.count(COMPLIANT)
     report.findings.append(
         f"{followed:,} of {patients:,} patients ({words.percent(followed / patients)}) had an advised treatment, "
-        f"and {compliance.count(OTHERWISE):,} were treated otherwise. "
-        f"No branch covers {compliance.count(NO_BRANCH):,}; an input is unknown for {compliance.count(NOT_KNOWN):,}."
+        f"and {compliance.count(OTHERWISE):,} were treated otherwise."
     )
+    for status, opening in ((NO_BRANCH, "No branch covers"), (NOT_KNOWN, "A finding or the treatment is unknown for")):
+        if count := compliance.count(status):
+            report.findings[0] += f" {opening} {count:,}."
     most = compliance.decisions.filter(pl.col("advised").is_not_null()).top_k(1, by="treated_otherwise").to_dicts()[0]
     if most["treated_otherwise"]:
         report.findings.append(

@@ -5,9 +5,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from survpath import words
 from survpath.networks.core.network import describe_row
 from survpath.networks.model import NetworkModel
-from survpath.report import words
 from survpath.report.frame import Report, Section, versions
 from survpath.report.network.chart import network_chart
 from survpath.report.theme import GREY, colour_scale, values
@@ -46,7 +46,7 @@ def network_report(result: NetworkModel | NetworkValidation) -> Report:
             f"{choice.entry:g}. Settings that the study left open were chosen by cross-validation within the training "
             "patients. Predictions are exact, with blank findings summed out, which assumes that being blank says "
             "nothing in itself."
-        ).bullets(training.notes).note(versions("pyagrum", "numpy", "scikit-learn"))
+        ).bullets(training.notes).note(versions("pyagrum", "numpy", "scikit-learn", "lightgbm"))
     return report
 
 
@@ -80,7 +80,7 @@ def _survival(report: Report, summary: NetworkSummary) -> None:
     last = summary.model.survival_nodes[-1]
     parents = [name for name in last.parents if summary.model.network[name].role != "survival"]
     report.findings.append(
-        f"Survival depends directly on {words.listed(parents)}." if parents else "No finding predicts survival."
+        f"The survival tables use {words.listed(parents)}." if parents else "No finding predicts survival."
     )
     table = summary.conditional_survival.select(
         pl.col("alive_at").alias("If alive at month"),
@@ -146,7 +146,7 @@ def _accuracy(report: Report, result: NetworkValidation) -> None:
             }
             for row in scores.iter_rows(named=True)
         )
-        note = "An existing score meets the network on the patients who have it. p is adjusted by Bonferroni's rule."
+        note = "An existing score meets the network on the patients who have it. p is Holm-adjusted."
         section.table(f"auc-{cohort}", shown, f"AUC: {cohort}.", note=note, data=scores)
         caption = (
             f"Calibration: {cohort}. Predicted against Kaplan-Meier survival in up to five groups, with 95% limits."

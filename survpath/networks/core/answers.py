@@ -1,0 +1,66 @@
+"""What every prediction for a table of patients shares: the check of its headers, and the table of answers."""
+
+import difflib
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cells.words import name_key
+from survpath.errors import DataError, SurvpathWarning
+from survpath.networks.core.batch import Codes, posterior
+from survpath.networks.core.network import UNKNOWN, Network, Node
+
+_ALIKE = 0.8
+
+
+def refuse_misspelt(file: str, absent: Iterable[str], unread: Sequence[str]) -> None:
+    """A column may be absent, but not while a header that nothing reads looks like a slip for it."""
+    for name in absent:
+        for header in unread:
+            wanted, found = name_key(name), name_key(re.sub(r"[(\[].*", "", header))  # without a unit in brackets
+            close = sorted(wanted) == sorted(found) or difflib.SequenceMatcher(None, wanted, found).ratio() >= _ALIKE
+            if close and re.findall(r"\d", wanted) == re.findall(r"\d", found):  # year1 is no slip for year2
+                raise DataError(
+                    f"{file}: there is no column '{name}', but there is '{header}'. If that is it, rename it. If "
+                    f"'{name}' was never recorded, add it with blank cells."
+                )
+
+
+def answers(
+    network: Network,
+    patients: pl.Series,
+    codes: Codes,
+    targets: Sequence[Node],
+    strange: Mapping[str, pl.Series],
+    remarks: Mapping[str, np.ndarray],
+) -> pl.DataFrame:
+    """`strange` has the values that fit no state, and `remarks` the patients to whom each further note applies."""
+    columns = {"patient": patients}
+    for node in targets:
+        chances = posterior(network, codes, [node.name], len(patients)).round(10)
+        if node.role == "survival" or (node.role == "outcome" and node.states == ["no", "yes"]):
+            columns[node.name] = pl.Series(chances[:, int(node.role == "outcome")])
+        else:
+            columns |= {f"{node.name}={state}": pl.Series(chances[:, i]) for i, state in enumerate(node.states)}
+
+    def where(holds: np.ndarray, text: str) -> pl.Expr:
+        return pl.when(pl.Series(holds)).then(pl.lit(text))
+
+    notes = [where(np.isnan(chances[:, 0]), "these findings cannot occur together")]
+    notes += [where(holds, text) for text, holds in remarks.items()]
+    for name, values in strange.items():
+        notes.append(pl.concat_str(pl.lit(f"{name} '"), values, pl.lit("' is not a value the network knows")))
+        warnings.warn(
+            f"{name}: {values.count():,} of {len(patients):,} patients have a value that the network does not know "
+            f"(it has {', '.join(network[name].states)}). It counts as blank; the notes name it.",
+            SurvpathWarning,
+            stacklevel=4,
+        )
+    blanks = [where(states == UNKNOWN, name) for name, states in codes.items() if (states == UNKNOWN).any()]
+    if blanks:
+        notes.append("not known: " + pl.concat_str(blanks, separator=", ", ignore_nulls=True).replace("", None))
+    note = pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None)
+    return pl.DataFrame(columns).fill_nan(None).with_columns(note=note)
