@@ -5,6 +5,7 @@
 -- $width: the days in a slice.  $work_up: the days for which slice 1 runs on after time zero.
 --
 -- The answer has one row a visit, in which measured_N points at the row that holds the value now in force.
+-- The rows come sorted, so no window partitions or orders them: DuckDB then streams them in the order given.
 WITH placed AS (
     SELECT
         *,
@@ -12,14 +13,18 @@ WITH placed AS (
             WHEN day < -365.25 / 12 + 1e-5 THEN 0
             WHEN day < $work_up + 1e-5 THEN 1
             ELSE least(ceil((day - 1e-5) / $width) + 1, 1e9)
-        END::INTEGER AS slice
+        END::INTEGER AS slice,
+        lag(patient) OVER () IS DISTINCT FROM patient AS opens_history,
+        lead(patient) OVER () IS DISTINCT FROM patient AS closes_history
     FROM rows
 )
 SELECT
     slice,
-    lead(slice) OVER history IS DISTINCT FROM slice AS newest,
-    max(COLUMNS('^(position|measured_.*)$')) OVER history
+    closes_history OR lead(slice) OVER () <> slice AS newest,
+    nullif(  -- a blank on a patient's first row becomes -1, so that nothing is carried over from the patient before
+        last_value(coalesce(COLUMNS('^(position|measured_.*)$'), if(opens_history, -1, NULL)) IGNORE NULLS)
+            OVER (ROWS UNBOUNDED PRECEDING),
+        -1
+    )::UINTEGER AS '\1'
 FROM placed
-WINDOW history AS (PARTITION BY patient ORDER BY position ROWS UNBOUNDED PRECEDING)
-QUALIFY lead(day) OVER history IS DISTINCT FROM day  -- the last row of a day speaks for the visit
-ORDER BY position
+QUALIFY closes_history OR lead(day) OVER () <> day  -- the last row of a day speaks for the visit

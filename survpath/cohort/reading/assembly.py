@@ -8,7 +8,7 @@ import polars as pl
 
 from survpath.cohort.cells.words import as_text
 from survpath.cohort.cohort import Cohort, Column
-from survpath.cohort.reading.batches import batches
+from survpath.cohort.reading.batches import Batches
 from survpath.cohort.reading.findings import DOUBTFUL, PLACE, Findings
 from survpath.cohort.reading.inclusion import included
 from survpath.cohort.reading.kinds import declared_kinds, refuse_free_text, settle_levels
@@ -16,6 +16,7 @@ from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.outcomes import with_outcomes
 from survpath.cohort.reading.parsing import Parser
 from survpath.cohort.reading.rows import Rows, gather_rows
+from survpath.cohort.reading.stacking import Stack
 from survpath.cohort.reading.treatments import daily_answers, given_treatments
 from survpath.cohort.slicing import derive, slice_rows, verdicts, with_rules
 from survpath.cohort.study.names import Names
@@ -36,9 +37,9 @@ class Assembly:
     def cohort(self) -> Cohort:
         kinds = declared_kinds(self.names, self.saved)
         ids: list[pl.Series] = []
-        visits: pl.DataFrame | None = None
-        treatments, analysed = [], 0
-        for patients, frames in batches(self.parts):
+        batches = Batches(self.parts)
+        visits, treatments, analysed = Stack(batches.rows), [], 0
+        for patients, frames in batches:
             self.findings.patients = patients
             rows = self._rows(frames, kinds)
             frames.clear()
@@ -46,13 +47,12 @@ class Assembly:
             kept = rows.any(rows["_visit"]) if self.outcomes else np.ones(len(patients), bool)
             numbers = pl.Series("_patient", np.cumsum(kept, dtype=np.int32) + (sum(map(len, ids)) - 1))
             ids.append(patients.filter(kept))
-            visits = _extended(visits, seen.with_columns(numbers.gather(seen["_patient"])))
+            visits.add(seen.with_columns(numbers.gather(seen["_patient"])))
             treatments.append(given.with_columns(numbers.gather(given["_patient"])))
             analysed += count
             del rows, seen
         self.findings.count("Analysed", sum(map(len, ids)), analysed)
-        assert visits is not None
-        table, columns = settle_levels(visits, self.names, self.wanted, kinds, self.saved)
+        table, columns = settle_levels(visits.frame(), self.names, self.wanted, kinds, self.saved)
         return Cohort(
             study=self.names.study,
             patients=pl.concat(ids, rechunk=True).to_frame("patient"),
@@ -121,23 +121,3 @@ class Assembly:
                 detail = replaced + " in row " + as_text(later["_row"])
                 check = "Rows of one day that conflict; the later one is used"
                 self.findings.add(DOUBTFUL, check, earlier, detail, self.names.header(name))
-
-
-def _extended(visits: pl.DataFrame | None, batch: pl.DataFrame) -> pl.DataFrame:
-    """Grows in place, so that there are never two copies of the whole."""
-    if visits is None:
-        return batch
-    texts = {name: dtype for name, dtype in visits.schema.items() if dtype == pl.String}  # blank in the other, if not
-    schema = pl.Schema({**visits.schema, **batch.schema, **texts})
-
-    def filled(frame: pl.DataFrame) -> pl.DataFrame:
-        absent = [name for name in schema if name not in frame]  # nothing was carried, or no result was a range
-        fresh = {name: pl.when(pl.col(name.partition(":")[2]).is_not_null()).then(0.0) for name in absent}
-        blank = pl.lit(None, pl.Float64)
-        return (
-            frame.with_columns(**{n: fresh[n] if n.startswith("_carried:") else blank for n in absent})
-            .select(*schema)
-            .cast(schema)
-        )
-
-    return (visits if visits.schema == schema else filled(visits)).extend(filled(batch))

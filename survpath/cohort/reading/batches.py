@@ -15,25 +15,41 @@ MAX_SCANS = 50
 _NOT_PATIENTS = [*MISSING, "total", "totals", "grand total", "sum", "mean", "average", "median", "合计", "总计"]
 
 
-def batches(parts: list[Part]) -> Iterator[tuple[pl.Series, list[pl.DataFrame]]]:
-    """A batch's IDs, and for each part its raw cells with `_table`, `_row` and `_patient`, a number into the IDs."""
-    counts = [part.table.collect(_identified(part, []).group_by("_id").len()) for part in parts]
-    cells = sum(int(c["len"].sum()) * (len(p.roles) + len(p.values)) for c, p in zip(counts, parts, strict=True))
-    spelt = [count["_id"].drop_nulls() for count in counts]
-    patients, numbers = _number([_id_texts(ids, part.table.name) for ids, part in zip(spelt, parts, strict=True)])
-    count = max(min(-(-cells // BATCH_CELLS), MAX_SCANS, len(patients)), 1)
-    for first, end in pairwise(np.linspace(0, len(patients), count + 1).astype(int).tolist()):
-        frames = []
-        for position, (part, ids, number) in enumerate(zip(parts, spelt, numbers, strict=True)):
-            rows, given = _cells(part, position), pl.col("_id")
-            if count > 1:  # rows without an ID go with the first batch
-                inside = number.is_between(first, end - 1).fill_null(first == 0)
-                ids, number = ids.filter(inside), number.filter(inside) - first
-                among = given.is_between(pl.lit(ids.min()), pl.lit(ids.max())) & given.is_in(ids.implode())
-                rows = rows.filter(among | given.is_null() if first == 0 else among)
-            patient = given.replace_strict(ids, number, default=None, return_dtype=pl.Int32)
-            frames.append(part.table.collect(rows.with_columns(_patient=patient).drop("_id")).rechunk())
-        yield patients[first:end], frames
+class Batches:
+    def __init__(self, parts: list[Part]) -> None:
+        self._parts = parts
+        counts = [_rows_by_id(part) for part in parts]
+        heights = [int(count["len"].sum()) for count in counts]
+        self.rows = sum(heights)
+        self._ids = [count["_id"].drop_nulls() for count in counts]  # as each table spells them
+        texts = [_id_texts(ids, part.table.name) for ids, part in zip(self._ids, parts, strict=True)]
+        self._patients, self._numbers = _number(texts)
+        cells = sum(height * (len(part.roles) + len(part.values)) for height, part in zip(heights, parts, strict=True))
+        self._count = max(min(-(-cells // BATCH_CELLS), MAX_SCANS, len(self._patients)), 1)
+
+    def __iter__(self) -> Iterator[tuple[pl.Series, list[pl.DataFrame]]]:
+        """A batch's IDs, and each part's raw cells with `_table`, `_row` and `_patient`, a number into the IDs."""
+        for first, end in pairwise(np.linspace(0, len(self._patients), self._count + 1).astype(int).tolist()):
+            yield self._patients[first:end], [self._frame(position, first, end) for position in range(len(self._parts))]
+
+    def _frame(self, position: int, first: int, end: int) -> pl.DataFrame:
+        part, ids, numbers = self._parts[position], self._ids[position], self._numbers[position]
+        rows, given = _cells(part, position), pl.col("_id")
+        if self._count > 1:  # rows without an ID go with the first batch
+            inside = numbers.is_between(first, end - 1).fill_null(first == 0)
+            ids, numbers = ids.filter(inside), numbers.filter(inside) - first
+            among = given.is_between(pl.lit(ids.min()), pl.lit(ids.max())) & given.is_in(ids.implode())
+            rows = rows.filter(among | given.is_null() if first == 0 else among)
+        frame = part.table.collect(rows).rechunk()
+        # A patient's rows mostly stand together, so only the first of each run is looked up.
+        opens = frame["_id"].ne_missing(frame["_id"].shift()) | frame["_id"].is_null()
+        patients = frame["_id"].filter(opens).replace_strict(ids, numbers, default=None, return_dtype=pl.Int32)
+        return frame.drop("_id").hstack([patients.gather(opens.cum_sum() - 1).alias("_patient")])
+
+
+def _rows_by_id(part: Part) -> pl.DataFrame:
+    """In the file's order, which is often the IDs' own and then makes sorting them quick."""
+    return part.table.collect(_identified(part, []).group_by("_id", maintain_order=True).len())
 
 
 def _number(texts: list[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:

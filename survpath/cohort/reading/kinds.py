@@ -38,9 +38,10 @@ def refuse_free_text(rows: Rows, names: Names, kinds: Mapping[str, str], finding
     for name, rules in names.study.features.items():
         column = names.spell(name)
         if rules == "auto" and kinds.get(column, "number") != "number" and column in rows.frame:
-            filled = rows.frame.drop_nulls(column)
-            cells = filled[column].str.to_lowercase().alias("text")
-            if too_many_levels(levels := cells.n_unique(), rows.patients):
+            levels = rows.frame[column].unique().drop_nulls().str.to_lowercase().n_unique()
+            if too_many_levels(levels, rows.patients):
+                filled = rows.frame.drop_nulls(column)
+                cells = filled[column].str.to_lowercase().alias("text")
                 rarest = filled.filter(cells == cells.value_counts().sort("count", "text").item(0, 0)).head(1)
                 detail = (
                     f"'{rarest[column].item()[:60]}' is one of {counted(levels, 'different text')}, too many for a "
