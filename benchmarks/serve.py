@@ -33,9 +33,9 @@ def post(connection, path, visits):
 def is_right(path, answer, expected):
     if path.startswith("/api"):
         return answer == expected
-    shown = dict(re.findall(r'id="(node|alive|own)">(\w+)<', answer["html"]))
+    shown = dict(re.findall(r'id="(node|alive|node-alive)">(\w+)<', answer["html"]))
     latest = expected[-1]
-    figures = {"alive": latest["survival_12m"], "own": latest["individual_survival_12m"]}
+    figures = {"node-alive": latest["survival_12m"], "alive": latest["individual_survival_12m"]}
     return shown == {"node": latest["node"]} | {key: str(round(100 * share)) for key, share in figures.items()}
 
 

@@ -22,7 +22,7 @@ from survpath.report.map_layout import Place, lay_out
 from survpath.report.theme import BLUE, INK
 from survpath.staging.systems import built_in
 
-_SAID_ABOVE = "median was not reached"
+_SAID_ABOVE = ("the node's median was not reached", "survival is as if")
 
 
 class OutlookPanel(Panel):
@@ -79,7 +79,9 @@ class OutlookPanel(Panel):
             "rows": rows,
             "node": node,
             "plot": Plot.of(lines) if lines else None,
-            "notes": [labelled(note) for note in (now["note"] or "").split("; ") if note and _SAID_ABOVE not in note],
+            "notes": [
+                labelled(note) for note in (now["note"] or "").split("; ") if note and not note.startswith(_SAID_ABOVE)
+            ],
             "flags": [key for key in self.model.map.key_nodes if key.node == position and not key.lacks],
             "systems": [(system, system.label.to_list(), system.why_not(len(rows) - 1)) for system in systems],
             "layout": self.layout,

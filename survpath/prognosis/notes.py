@@ -57,7 +57,9 @@ def notes(model: "Model", cohort: Cohort, routes: Routes, rows: np.ndarray) -> p
     )
     parts = [outside, _off_map(model), pl.col("_waiting"), *_about_values(model, cohort), pl.col("_limits")]
     if model.study.data.competing_values:
-        parts.append(pl.lit("survival is as if competing events could not happen; the incidence columns count them"))
+        parts.append(
+            pl.lit("survival is as if competing events could not happen, while the incidence columns count them")
+        )
     return visits.select(note=joined([*parts, *_about_individual(model, cohort)], "; "))["note"]
 
 

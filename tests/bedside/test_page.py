@@ -120,7 +120,8 @@ def test_three_visits_a_typo_and_a_printout_give_the_command_line_s_numbers(open
         )
         assert shown[1:5] == [row["node"], f"{alive} ({lower} to {upper})", str(own), f"{row['median_months']:.1f}"]
     assert [shown[5:] for shown in history(page)] == [["B", "IIIA", "–"], ["B", "IIIA", "high"], ["C", "IIIB", "–"]]
-    expect(page.locator(".headline")).to_have_text(f"Of 100 such patients, about {alive} are alive in a year.")
+    expect(page.locator(".headline")).to_have_text(f"Of 100 such patients, about {own} are alive in a year.")
+    expect(page.locator("#node-alive")).to_have_text(f"{alive} ({lower} to {upper})")
     expect(page.locator("#answer .caution")).to_contain_text(re.compile("Carried forward: Age.*Not known: Sex", re.S))
     expect(page.locator(".lit g")).to_have_count(4)
     assert page.locator("b").count() == 0
@@ -193,7 +194,7 @@ def test_a_visit_can_be_entered_by_keyboard_alone(open_clinic, clinic):
     typed = {"age": 61, "sex": "male", "lesions": 4, "diameter_mm": 85, "new_lesion": 0, "vascular_invasion": 1}
     expected = clinic.model.restage([typed | {"date": "2024-01-01"}])
     settled(page)
-    expect(page.locator("#own")).to_have_text(str(round(100 * expected["individual_survival_12m"][0])))
+    expect(page.locator("#alive")).to_have_text(str(round(100 * expected["individual_survival_12m"][0])))
 
 
 @pytest.mark.parametrize(("width", "height"), [(768, 1024), (1024, 768)])
