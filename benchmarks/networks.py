@@ -1,9 +1,9 @@
-"""Risk networks on public cohorts: accuracy beside rivals and existing scores, and the speed of prediction.
+"""Risk networks on public cohorts: accuracy beside rivals and existing scores, speed, and guideline compliance.
 
 python -m benchmarks.networks --cohorts DIR [--quick]
 
-DIR holds rotterdam.csv and gbsg.csv (R's survival package; Royston and Altman 2013) and checkmate_braun.csv (Braun et
-al. 2020, Table S1).
+DIR holds rotterdam.csv and gbsg.csv (R's survival package; Royston and Altman 2013), checkmate_braun.csv (Braun et
+al. 2020, Table S1), and newcastle.csv (Geh et al. 2022).
 """
 
 import argparse
@@ -19,6 +19,7 @@ import polars as pl
 
 from survpath.networks.core import agrum
 from survpath.networks.core.batch import posterior
+from survpath.networks.guidelines.compliance import follow_guideline
 from survpath.networks.risk.findings import start_rows
 from survpath.networks.risk.learning import fit_network
 from survpath.networks.risk.prediction import read_evidence
@@ -52,6 +53,30 @@ RENAL = {
             "MSKCC": {"value": "MSKCC", "order": RISK_CLASSES},
         }
     },
+}
+NEWCASTLE_TREATMENTS = {
+    "resection": "Resection",
+    "ablation": "Ablation",
+    "medical": "Medical",
+    "supportive": "Supportive care",
+}
+NEWCASTLE = {
+    "data": {
+        "follow_up": "Survival_fromMDM",
+        "unit": "months",
+        "event": "Alive_Dead",
+        "event_values": ["Dead"],
+        "include": "Year = 'Prepandemic' AND Cancer = 'Y'",
+        "negative_time": "zero",
+    },
+    "rename": {"bclc": "HCC_BCLC_Stage"},
+    "treatments": {name: f"Treatment_grps = '{value}'" for name, value in NEWCASTLE_TREATMENTS.items()},
+}
+PAPERS_TREE = {
+    "Performance": {"PS = 0": "Fit", "PS <= 2": "Symptomatic", "PS > 2": "Frail"},
+    "Fit": {"bclc = '0'": ["resection", "ablation"]},
+    "Symptomatic": {"bclc = 'C'": ["medical"]},
+    "Frail": {"bclc = 'D'": ["supportive"]},
 }
 
 
@@ -139,6 +164,17 @@ def print_speed(model, gbsg: pl.DataFrame) -> None:
         print(f"| {route} | {taken:.2f} | {taken / timings['inference alone']:.1f} |")
 
 
+def print_compliance(folder: Path) -> None:
+    found = follow_guideline(folder / "newcastle.csv", NEWCASTLE, {"decisions": PAPERS_TREE})
+    first = found.decisions.filter(decision="Fit", branch="no branch").row(0, named=True)
+    second = found.decisions.filter(branch="bclc = 'C'").row(0, named=True)
+    print(f"\nNewcastle: {found.patients.height} patients\n\n| Count | Here | Published |\n|---|---|---|")
+    print(f"| Performance status 0, but not stage 0 | {first['patients']} | 54 |")
+    departures = f"{second['treated_otherwise']} of {second['patients']}"
+    print(f"| Status 1 or 2 and stage C, without medical therapy | {departures} | 76 of 78 |")
+    print(f"| Compliant | {found.count('compliant')} | 30 |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=Path, required=True)
@@ -155,6 +191,7 @@ def main() -> None:
     print(f"| all | {external_auc(model, gbsg):.3f} |")
     print(f"| a fifth hidden: mean (range) of 20 draws | {np.mean(draws):.3f} ({min(draws):.3f} to {max(draws):.3f}) |")
     print_speed(model, gbsg)
+    print_compliance(arguments.cohorts)
 
     result = validate_network(read(rotterdam, BREAST), HORIZONS, tests={"GBSG": gbsg}, folds=folds)
     print_scores(f"AUC: Rotterdam by {folds}-fold cross-validation, and GBSG", result.scores)

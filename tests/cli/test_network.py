@@ -65,6 +65,11 @@ def test_an_expert_file_is_converted_and_queried(tmp_path, suffix):
     assert "have death = yes" in done.stderr
 
 
+def test_an_answer_is_written_without_the_noise_of_its_last_digit():
+    done = run(network, "query", EXAMPLES / "expert_network.toml", "--target", "harm", "--do", "test=CA")
+    assert done.stdout.split()[1:] == ["death,0.00500218", "stroke,0.0099499782", "none,0.9850478418"]
+
+
 def test_update_points_out_the_rows_without_data_and_show_draws_the_result(tmp_path):
     (tmp_path / "audit.csv").write_text("Test;Stroke\nca;NO\nca;no\n")
     done = run(network, "update", EXAMPLES / "expert_network.toml", tmp_path / "audit.csv", "-o", tmp_path / "a.json")

@@ -25,7 +25,7 @@ def refuse_misspelt(file: str, absent: Iterable[str], unread: Sequence[str]) -> 
             if close and re.findall(r"\d", wanted) == re.findall(r"\d", found):  # year1 is no slip for year2
                 raise DataError(
                     f"{file}: there is no column '{name}', but there is '{header}'. If that is it, rename it. If "
-                    f"'{name}' was never recorded, add it with blank cells."
+                    f"not, remove it, or add '{name}' (with blank cells for a finding that was never recorded)."
                 )
 
 

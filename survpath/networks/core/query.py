@@ -42,7 +42,7 @@ def query(network: Network, target: str, given: Given | None = None, do: Given |
         _require_survival_so_far(network, seen)
     probabilities, chance = agrum.posterior(intervene(network, imposed), node.name, seen)
     opening = f"Suppose that everyone has {describe(network, imposed)} imposed. " if imposed else ""
-    table = pl.DataFrame({"state": node.states, "probability": probabilities})
+    table = _table(node, probability=probabilities)
     return Answer(table, opening + _frequencies(node, probabilities, describe(network, seen), chance))
 
 
@@ -82,7 +82,7 @@ def counterfactual(network: Network, target: str, given: Given, do: Given) -> An
         otherwise, earlier_chance = agrum.posterior(intervene(network, imposed), node.name, earlier)
         course = chance / earlier_chance  # of what followed, given what came before
         lower, upper = np.clip([(otherwise + course - 1) / course, otherwise / course], 0, 1)
-    table = pl.DataFrame({"state": node.states, "probability": estimate, "lower_bound": lower, "upper_bound": upper})
+    table = _table(node, probability=estimate, lower_bound=lower, upper_bound=upper)
     counts = _counts(node, estimate, 1000)
     return Answer(
         table,
@@ -184,6 +184,11 @@ def _imposed(network: Network, do: Given | None) -> dict[str, int]:
             stacklevel=3,
         )
     return imposed
+
+
+def _table(node: Node, **figures: np.ndarray) -> pl.DataFrame:
+    """Rounded, as pyAgrum's order of summing, and so its last digit, changes from run to run."""
+    return pl.DataFrame({"state": node.states, **figures}).with_columns(pl.col(figures).round_sig_figs(12))
 
 
 def _frequencies(node: Node, probabilities: np.ndarray, findings: str, chance: float) -> str:
