@@ -73,7 +73,7 @@ def test_status_words(cohort_of):
     with pytest.raises(DataError, match="'Daed' looks like the code 'dead'"):
         cohort_of(text + "C,0,Daed,5,1", event_values=["Dead"])
     with pytest.warns(SurvpathWarning, match="Several status codes count as censored"):
-        cohort_of(text + "C,0,expired,5,1", event_values=["Dead"])
+        cohort_of(text + "C,0,moved,5,1", event_values=["Dead"])
 
 
 def test_no_time_left_is_kept_but_later_visits_never_enter(cohort_of):

@@ -209,7 +209,7 @@ def test_a_duckdb_query_can_only_select_from_its_file(tmp_path, study, write):
     assert len(cohort) == 1
     with pytest.raises(StudyError, match="one SELECT"):
         read(file, study(query="DELETE FROM visits"))
-    with pytest.raises(DataError, match="cannot be read"):
+    with pytest.raises(StudyError, match="Cannot access file"):
         read(file, study(query=f"FROM read_csv('{write(CLEAN)}')"))
     assert len(read_visits(file, load_study(chosen), cohort.columns)) == 2  # a model's query is never run
     assert len(read_visits(file, cohort.study.for_saving(), cohort.columns, layout=chosen)) == 1
@@ -239,5 +239,5 @@ def test_absent_files_and_extras_get_a_message(write, study, tmp_path, monkeypat
     with pytest.raises(DataError, match="empty"):
         read(write(""), study())
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(DataError, match=r"pip install 'survpath\[formats\]'"):
+    with pytest.raises(DataError, match=r"pip install pyreadstat"):
         read(write("x", "visits.sav"), study())

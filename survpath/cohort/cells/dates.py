@@ -23,7 +23,7 @@ _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1
 _CLOCK = re.compile(r"([ t:,]|, | at )\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?$")
 _ISO = r"^(\d{4}-\d\d-\d\d)(?:[ T]\d\d:\d\d[\d:.Z+-]*)?$"
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[,.]? ")
-_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?: of)?([ ,./年月日-]*)", re.ASCII)
+_PARTS = re.compile(r"(\d{1,4}(?!\d)|[a-z]{3,9})(?:st|nd|rd|th)?(?: of)?([ ,./年月日-]*)", re.ASCII)
 
 
 def readings(text: str) -> dict[str, int]:
@@ -61,10 +61,10 @@ class DateCells:
         if iso.null_count() == cells.null_count() and (cells.str.len_bytes() == 10).all():
             return cls(cells, pl.Series(dtype=pl.Float64).clear(len(cells)), iso, {})
         iso = cells.str.extract(_ISO).str.to_date("%Y-%m-%d", strict=False)
-        rest = distinct(cells.filter(iso.is_null() & column.plain.is_null()))
-        return cls(
-            cells, column.plain, iso, {text: readings(text) for text in rest if fold(text) not in column.missing}
-        )
+        serials = cells.str.extract(r"^(\d{5}),\d+$").cast(pl.Float64, strict=False)  # with a time of day
+        numbers = column.plain.fill_null(serials)
+        rest = distinct(cells.filter(iso.is_null() & numbers.is_null()))
+        return cls(cells, numbers, iso, {text: readings(text) for text in rest if fold(text) not in column.missing})
 
     def any(self) -> bool:
         return self.iso.count() > 0 or any(self.others.values())

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from survpath.cohort.cells.words import YES_NO, distinct, fold, translate
+from survpath.cohort.cells.words import TYPED, YES_NO, distinct, fold, translate
 
 _LIMIT = re.compile(r"(<=|>=|=<|=>|[<>≤≥]|=)? ?(.*)", re.DOTALL)
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
@@ -16,6 +16,8 @@ _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}(\{mark}\d*)?")
     for mark, group in (".,", ",.")
 }
+_TIMES_TEN = re.compile(r" ?[x×*] ?10\^([+-]?\d+)$")
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+")
 _EITHER = r"^[<>=≤≥ +-]*[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
@@ -34,9 +36,21 @@ def _with_mark(text: str, mark: str) -> float | None:
 
 def _readings(text: str) -> tuple[str, float | None, float | None]:
     """A cell's limit sign, and its number with a decimal point and with a decimal comma."""
-    match = _LIMIT.fullmatch(fold(text).replace("−", "-").replace("–", "-"))
+    if text.endswith(TYPED) and _PLAIN.fullmatch(text[:-1]):
+        return "", float(text[:-1]), float(text[:-1])
+    text = fold(_RAISED.sub(r"^\g<0>", text)).replace("−", "-").replace("–", "-")  # folding alone makes 103 of 10³
+    match = _LIMIT.fullmatch(_TIMES_TEN.sub(r"e\1", text))
     assert match
     return (match[1] or "").replace("≤", "<=").replace("≥", ">="), _with_mark(match[2], "."), _with_mark(match[2], ",")
+
+
+def open_to_doubt(texts: pl.Series) -> pl.Series:
+    """Where a number needs the `TYPED` mark: it looks like grouped thousands, or has more digits than a float keeps."""
+    return texts.str.contains(_EITHER + r"|^\d{16,}$").fill_null(False)
+
+
+def mark_typed(texts: pl.Series, typed: pl.Series) -> pl.Series:
+    return (texts + TYPED).zip_with(typed & open_to_doubt(texts), texts)
 
 
 def parse_number(text: str, mark: str | None) -> tuple[float, float | None]:

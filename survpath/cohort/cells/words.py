@@ -15,6 +15,8 @@ YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "t", "ja", "oui", "wahr", "vrai", "是"], 1.0),
     **dict.fromkeys(["no", "n", "false", "f", "nein", "non", "falsch", "faux", "否"], 0.0),
 }
+# Closes the text of a cell that its source held as a number, so that no convention can make 1215 of 1.215.
+TYPED = "\u2060"
 _INVISIBLE = re.compile("[\0\u200b-\u200f\u2060\ufeff\u00ad]")
 
 
@@ -48,7 +50,9 @@ def code(value: object) -> str:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells of any type as they would be typed: 7.0 is '7'."""
-    if cells.dtype.is_float() or cells.dtype.is_decimal():
+    if cells.dtype.is_decimal():  # long IDs would not survive a float
+        return cells.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0*$", "$1")
+    if cells.dtype.is_float():
         numbers = cells.cast(pl.Float64).fill_nan(None)
         whole = numbers.cast(pl.Int64, strict=False)
         return whole.cast(pl.String).zip_with((whole == numbers).fill_null(False), numbers.cast(pl.String))

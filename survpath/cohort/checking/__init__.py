@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.checking.leaks import giveaway
-from survpath.cohort.checking.suspects import inspect_rows
+from survpath.cohort.checking.suspects import inspect_rows, lookalike_ids
 from survpath.cohort.cohort import Cohort
 from survpath.cohort.reading import plan, require_outcomes
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED, REFUSED, Findings, tally
@@ -87,8 +87,11 @@ def check(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Check:
     if REFUSED not in findings.listing()["severity"]:
         require_outcomes(cohort, findings.files[0])
     _inspect_features(cohort, assembly.names, findings)
+    findings.patients = alike = lookalike_ids(cohort.patients["patient"])
+    unplaced = pl.select(_patient=pl.int_range(len(alike)), _table=0, _row=None).head(len(alike))
+    findings.add(DOUBTFUL, "IDs that differ only in letter case, spaces or zeros count as different patients", unplaced)
     severity = pl.col("severity").cast(pl.Enum([REFUSED, DOUBTFUL, NOTED]))
-    rows = findings.listing().unique(["file", "row", "column", "check"], keep="first", maintain_order=True)
+    rows = findings.listing().unique(["file", "row", "column", "check", "patient"], keep="first", maintain_order=True)
     rows = rows.sort(severity, "check", "file", "row", "column")
     sources = [f"{table.name}: read as {table.format}" for table in findings.tables]
     return Check(cohort, [*sources, *findings.conventions], tally(rows), rows)

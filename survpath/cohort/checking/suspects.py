@@ -32,6 +32,12 @@ def inspect_rows(rows: Rows, names: Names, findings: Findings) -> None:
         findings.add(DOUBTFUL, check, rows.places(odd), as_text(cells.filter(odd)), names.header(name))
 
 
+def lookalike_ids(ids: pl.Series) -> pl.Series:
+    """The IDs that may be one patient's, typed in two ways."""
+    plain = ids.str.to_lowercase().str.replace_all(r"^0+|\.0+$|\s", "")
+    return ids.filter(plain.is_duplicated())
+
+
 def _duplicates(rows: Rows, values: list[str], findings: Findings) -> None:
     same_day = (np.diff(rows["_patient"], prepend=-1) == 0) & (np.diff(rows["_day"], prepend=np.nan) == 0)
     shared = rows.frame.filter(same_day | np.roll(same_day, -1))

@@ -9,6 +9,7 @@ import polars as pl
 from survpath.cohort.cells.dates import DateCells, serial_days
 from survpath.cohort.cells.numbers import NumberCells
 from survpath.cohort.cells.words import MISSING, code, distinct
+from survpath.cohort.reading.status import DEATHS
 
 # Each pattern is matched against a header's words, in lower case, with a space before and after each.
 PATIENT = r" (id|pid|ptid|patid|patient|patientid|subject|u?subjid|mrn|person|participant|record|case) "
@@ -20,7 +21,6 @@ END = r"death|died|contact|follow| (last|end|stop|tstop|time 1|dod|exit|seen|fu|
 LATER = r"relapse|recur|progress|cause|benefit|responder|shrink|discharge| (\w*[pdre]fs|os|dss|ttp|\w*orr|etype|state) "
 TREATMENT = r"resect|surg|treat|therap|chemo|embol|ablat|transplant| (trt|rx|tx|arm|tace|radio|hormon|systemic|drug) "
 _NAME, _VALUE = r" (test|param|paramcd|analyte|name|concept|lbtestcd) ", r" (value|aval|result|lbstresn) "
-_DEATHS = r"dead|died|death|deceased|expired"
 
 
 def words(header: str) -> str:
@@ -105,12 +105,12 @@ class Roles:
 
     def _guess_status(self) -> None:
         coded = [c for c in self.frame.columns if says(c, STATUS) and 1 <= self._levels(c) <= 5 and c not in self.dates]
-        coded.sort(key=lambda c: (says(c, LATER) and not says(c, " os "), not says(c, _DEATHS)))
+        coded.sort(key=lambda c: (says(c, LATER) and not says(c, " os "), not says(c, DEATHS)))
         if not self._take("event", coded):
             return
         column = self.data["event"]
         found = sorted(distinct(self.frame[column]))
-        if deaths := [text for text in found if re.search(_DEATHS, text.lower())]:
+        if deaths := [text for text in found if re.search(DEATHS, text.lower())]:
             self.data["event_values"] = deaths
         elif not {code(text) for text in found} <= {"0", "1"} or says(column, "censor|cnsr|alive|surviv"):
             self.data["event_values"] = []
@@ -123,7 +123,7 @@ class Roles:
         )
         dates, numbers = [c for c in free if c in self.dates], [c for c in free if c not in self.dates]
         ends = [c for c in dates if says(c, END) and c not in varying]
-        deaths = [c for c in ends if says(c, _DEATHS + "| dod ") and self.frame[c].has_nulls()]
+        deaths = [c for c in ends if says(c, DEATHS + "| dod ") and self.frame[c].has_nulls()]
         if time in self.dates or not time:
             self._take("zero", [c for c in dates if says(c, ZERO) and c not in varying])
         if (time or "zero" in self.data) and self._take("end", [c for c in ends if c not in deaths]):

@@ -4,6 +4,8 @@ from survpath.cohort.expressions.operations import COMPARISONS, ON_DATES, ON_NUM
 from survpath.cohort.expressions.syntax import Node, parse
 from survpath.cohort.expressions.values import text_number
 
+_ORDERED = ("<", ">", "<=", ">=", "between")
+
 
 def kinds_in(sql: str, *, condition: bool) -> list[tuple[str, str]]:
     """Pairs of a column and the kind that it is used as: "number", "text" or "date"."""
@@ -17,13 +19,31 @@ def kinds_in(sql: str, *, condition: bool) -> list[tuple[str, str]]:
     ]
 
 
+def compared_in(sql: str) -> list[list[str]]:
+    """Groups of columns that are compared or subtracted. If one of a group holds dates, they all do."""
+    groups = []
+    for node in parse(sql).walk():
+        if node.operation == "-" or node.operation in COMPARISONS:
+            columns = [argument.value for argument in node.arguments if argument.operation == "column"]
+            if not any(map(_is_fixed_number, node.arguments)) and (
+                len(columns) > 1 or node.operation in ("-", *_ORDERED)
+            ):
+                groups.append(columns)
+    return groups
+
+
+def _is_fixed_number(node: Node) -> bool:
+    """As is 2020-02-01 without its quotes."""
+    return _given(node) == "number" and not any(part.operation in ("column", "as date") for part in node.walk())
+
+
 def _wanted(node: Node) -> str | None:
     if node.operation in COMPARISONS:
         given = {_given(argument) for argument in node.arguments}
-        ordered = node.operation in ("<", ">", "<=", ">=", "between") and all(
-            a.operation == "column" for a in node.arguments
-        )
+        ordered = node.operation in _ORDERED and all(argument.operation == "column" for argument in node.arguments)
         return next((kind for kind in ("date", "text", "number") if kind in given), "number" if ordered else None)
+    if node.operation == "-" and any(argument.operation == "as date" for argument in node.arguments[1:]):
+        return "date"
     tables = {"number": ON_NUMBERS, "text": ON_TEXT, "date": ON_DATES}
     return next((kind for kind, table in tables.items() if node.operation in table), None)
 

@@ -233,12 +233,15 @@ def _days(value: Value) -> Number:
     return exact(each_text(value, lambda t: date.fromisoformat(t[:10]), pl.Date).to_physical().to_numpy())
 
 
-def _year(days: np.ndarray) -> np.ndarray:
-    return pl.Series(days).cast(pl.Int32, strict=False).cast(pl.Date).dt.year().cast(pl.Float64).to_numpy()
+def _date_part(unit: Value, value: Value) -> Number:
+    if (name := str(_constant(unit)).lower()) not in ("year", "month"):
+        raise ValueError("only the year and the month of a date can be taken")
+    dates = pl.Series(_days(value).low).cast(pl.Int32, strict=False).cast(pl.Date)
+    return exact(getattr(dates.dt, name)().cast(pl.Float64).to_numpy())
 
 
 def _date_diff(unit: Value, start: Value, end: Value) -> Number:
-    if _constant(unit) not in ("day", "days"):
+    if str(_constant(unit)).lower() not in ("day", "days"):
         raise ValueError("date_diff counts only in 'day'; divide by 365.25 for years")
     return _minus(_days(end), _days(start))
 
@@ -287,7 +290,8 @@ ON_TEXT: dict[str, Callable[..., Value]] = {
 }
 ON_DATES: dict[str, Callable[..., Value]] = {
     "as date": _days,
-    "year": lambda value: _of_one(_year)(_days(value)),
+    "date_part": _date_part,
+    **{unit: partial(_date_part, pl.Series([unit])) for unit in ("year", "month")},
     **dict.fromkeys(["date_diff", "datediff"], _date_diff),
 }
 COMPARISONS: dict[str, Callable[..., Value]] = {

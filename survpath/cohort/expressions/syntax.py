@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from survpath.cohort.cells.dates import EPOCH, readings
 from survpath.cohort.database import query
-from survpath.cohort.expressions.operations import OPERATIONS
+from survpath.cohort.expressions.operations import COMPARISONS, ON_DATES, OPERATIONS
 from survpath.errors import StudyError, suggest
 
 MAX_LENGTH = 10_000
@@ -78,7 +80,8 @@ def parse(sql: str) -> Node:
 
 
 def refusal(sql: str, reason: str) -> StudyError:
-    return StudyError(f"`{sql if len(sql) <= 120 else sql[:117] + '...'}` cannot be used: {reason.rstrip('.')}.")
+    shown = sql if len(sql) <= 120 else sql[:117] + "..."
+    return StudyError(f"`{shown}` cannot be used: {reason}" + ("" if reason.endswith((".", "?")) else "."))
 
 
 def _nesting(sql: str) -> int:
@@ -136,10 +139,25 @@ def _node(tree: dict, depth: int) -> Node:
             name, parts = tree["function_name"].lower(), [argument["expression"] for argument in tree["arguments"]]
         case _:
             raise ValueError(f"{_ONE_ROW}, and no types but numbers, text, dates and true or false")
+    if name not in OPERATIONS and not name.isidentifier():
+        raise ValueError(f"'{name}' is not an operator. Use =, <>, <, <=, >, >=, AND, OR and NOT")
+    if name == "list_value":
+        raise ValueError(f"square brackets mean nothing here. Write a list as IN (1, 2). {_QUOTES}")
     if name not in OPERATIONS:
         functions = sorted(key for key in OPERATIONS if key.isidentifier() and key not in _OPERATORS.values())
         raise ValueError(f"{name}() is not among the functions that compute on one row. {suggest(name, functions)}")
-    return Node(name, tuple(_node(part, depth + 1) for part in parts))
+    arguments = [_node(part, depth + 1) for part in parts]
+    return Node(name, tuple(map(_as_iso, arguments) if name in COMPARISONS or name in ON_DATES else arguments))
+
+
+def _as_iso(node: Node) -> Node:
+    """A date that is written out, in the spelling of date columns. In any other it would be compared as text."""
+    if node.operation != "constant" or not isinstance(node.value, str) or not re.search(r"\d{4}", node.value):
+        return node
+    days = set(readings(node.value).values())
+    if len(days) > 1:
+        raise ValueError(f"'{node.value}' could be either of two dates. Write it as year-month-day")
+    return node._replace(value=str(EPOCH + timedelta(days.pop()))) if days else node
 
 
 def _constant(kind: str, text: str) -> object:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.dates import readings
 from survpath.cohort.cells.words import YES_NO, as_text, distinct, fold, translate
 
 # With NULL between false and true, SQL's AND is a minimum, its OR a maximum and its NOT a reflection.
@@ -69,6 +70,11 @@ def text_number(text: str) -> float | None:
         return None
 
 
+def _number_or_day(text: str) -> float | None:
+    """A date counts in days since 1970, so that dates compare and subtract."""
+    return readings(text).get("ymd") if text[4:5] == text[7:8] == "-" else text_number(text)
+
+
 def number(value: Value) -> Number:
     if isinstance(value, Number):
         return value
@@ -79,7 +85,7 @@ def number(value: Value) -> Number:
         return ends.opened((value.low != value.high) & ((value.low == NULL) | (value.high == NULL)))
     if value is None:
         return exact(np.nan)
-    numbers = each_text(value, text_number, pl.Float64)
+    numbers = each_text(value, _number_or_day, pl.Float64)
     if numbers.null_count() > value.null_count():
         raise ValueError(
             f"it needs a number where it finds the text '{value.filter(numbers.is_null()).drop_nulls()[0]}'"

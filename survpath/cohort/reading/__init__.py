@@ -13,6 +13,7 @@ from survpath.cohort.reading.assembly import Assembly
 from survpath.cohort.reading.findings import Findings
 from survpath.cohort.reading.layout import Part, absent, assign_values, lay_out, warn_of_unused_renames
 from survpath.cohort.reading.rows import Rows
+from survpath.cohort.sources.duck import DUCKDB
 from survpath.cohort.sources.opening import open_table, open_tables
 from survpath.cohort.study import Study
 from survpath.cohort.study.consistency import refuse_outcomes
@@ -100,6 +101,7 @@ def plan(data: Any, study: Study, extra: Iterable[str], saved: Mapping[str, Colu
     purposes = _purposes(names)
     headers = _headers(names, [*purposes, *study.data.outcome_columns().values()])
     parts = lay_out(open_tables(data, study, headers, trusted=True), names, outcomes=True)
+    _refuse_idle_queries(parts)
     for section in ("staging", "effects", "network"):
         for text in getattr(study, section).expressions():
             read = _section_columns(text, section, parts)
@@ -125,6 +127,16 @@ def require_outcomes(cohort: Cohort, file: str) -> None:
             f"{file}, column '{data.event}': no patient has the event ({', '.join(map(str, data.event_values))}). "
             "Check data.event_values."
         )
+
+
+def _refuse_idle_queries(parts: list[Part]) -> None:
+    """A query may choose the patients, so it must not go unheeded. Frames are taken to be its result."""
+    for part in parts:
+        if part.source.query and part.table.format not in (DUCKDB, "data frame", "records"):
+            raise StudyError(
+                f"{part.table.name}: the study's query runs only on a DuckDB file. Put this table in one, or "
+                "remove the query and choose patients with data.include."
+            )
 
 
 def _purposes(names: Names) -> dict[str, str]:

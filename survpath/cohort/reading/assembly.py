@@ -11,7 +11,7 @@ from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.reading.batches import Batches
 from survpath.cohort.reading.findings import DOUBTFUL, PLACE, Findings
 from survpath.cohort.reading.inclusion import included
-from survpath.cohort.reading.kinds import declared_kinds, refuse_free_text, settle_levels
+from survpath.cohort.reading.kinds import declared_kinds, refuse_free_text, refuse_quantities, settle_levels
 from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.outcomes import with_outcomes
 from survpath.cohort.reading.parsing import Parser
@@ -35,7 +35,7 @@ class Assembly:
     inspect: Callable[[Rows], None] | None = None  # sees each batch's rows before they are sliced
 
     def cohort(self) -> Cohort:
-        kinds = declared_kinds(self.names, self.saved)
+        kinds = declared_kinds(self.parts, self.saved)
         ids: list[pl.Series] = []
         batches = Batches(self.parts)
         visits, treatments, analysed = Stack(batches.rows), [], 0
@@ -102,6 +102,8 @@ class Assembly:
         when = rows.as_given(visits["_time"].to_numpy() if rows.timed else np.full(visits.height, np.nan))
         treated = [verdicts(f"_treated:{name}", answers[group]) for name, answers in daily.items()]
         visits = derive(visits.drop("_time", "_group").hstack([when.alias("_when"), *treated]), self.names, self.wanted)
+        if self.outcomes and not self.saved:
+            refuse_quantities(visits, self.names)
         return with_rules(visits, self.names), given_treatments(rows, starts, daily), count
 
     def _report_conflicts(self, rows: Rows, inputs: list[str]) -> None:

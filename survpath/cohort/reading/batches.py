@@ -6,12 +6,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import MISSING, as_text
+from survpath.cohort.cells.words import MISSING, TYPED, as_text
 from survpath.cohort.reading.layout import Part
 from survpath.errors import DataError
 
 BATCH_CELLS = 10_000_000
 MAX_SCANS = 50
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$|^\d{16,}" + TYPED
 _NOT_PATIENTS = [*MISSING, "total", "totals", "grand total", "sum", "mean", "average", "median", "合计", "总计"]
 
 
@@ -66,9 +67,8 @@ def _number(texts: list[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
 
 def _identified(part: Part, columns: list[pl.Expr]) -> pl.LazyFrame:
     """The table's rows with `_row` and `_id`, and at least what these columns read."""
-    table, ids = part.table, [part.column("patient")] if "patient" in part.roles else []
-    read = sorted({position for column in (*ids, *columns) for position in column.meta.root_names()})
-    rows = (table.scan_only(read or ["0"]) if table.scan_only else table.scan()).with_row_index("_row", table.first_row)
+    ids = [part.column("patient")] if "patient" in part.roles else []
+    rows = part.table.scan_for([*ids, *columns]).with_row_index("_row", part.table.first_row)
     if ids:
         patient = ids[0]
         dtype = rows.collect_schema()[patient.meta.output_name()]
@@ -90,7 +90,9 @@ def _id_texts(ids: pl.Series, file: str) -> pl.Series:
     if ids.dtype.is_integer():
         return ids.cast(pl.String)
     texts = as_text(ids).str.strip_chars(" \t\r\n\0\u00a0\u3000\u200b\ufeff")
-    if len(rounded := texts.filter(texts.str.contains(r"^\d([.,]\d+)?[eE]\+\d\d$"))):
+    lossy = ids.abs() > 2**53 if ids.dtype.is_float() else texts.str.contains(_ROUNDED)
+    texts = texts.str.strip_suffix(TYPED)
+    if len(rounded := texts.filter(lossy & texts.is_not_null())):
         raise DataError(
             f"{file}: the ID '{rounded.sort()[0]}' was rounded as a number, which can merge patients. "
             "Export the IDs again as text."

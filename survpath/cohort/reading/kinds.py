@@ -1,23 +1,28 @@
 """Whether each value column holds numbers or text, and which levels a text has."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import polars as pl
 
 from survpath.cohort.cells.words import fold, name_key, translate
 from survpath.cohort.cohort import Column
-from survpath.cohort.expressions.kinds import kinds_in
+from survpath.cohort.expressions import compute
+from survpath.cohort.expressions.kinds import compared_in, kinds_in
+from survpath.cohort.expressions.operations import COMPARISONS
+from survpath.cohort.expressions.syntax import parse
 from survpath.cohort.reading.findings import REFUSED, Findings, counted
+from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study.names import Names
-from survpath.errors import DataError
+from survpath.errors import DataError, StudyError
 
 MAX_LEVELS = 100
 
 
-def declared_kinds(names: Names, saved: Mapping[str, Column]) -> dict[str, str]:
-    """ "number", "text" or "date" for each column that the study's use of it, or a saved model, settles."""
-    study = names.study
+def declared_kinds(parts: list[Part], saved: Mapping[str, Column]) -> dict[str, str]:
+    """The kind of each column that the study's use of it, or a saved model, settles: "number", "text" or "date"."""
+    names, study = parts[0].names, parts[0].names.study
     conditions = [*names.rules, *study.treatments.values(), *filter(None, [study.data.include])]
     uses = [use for sql in conditions for use in kinds_in(sql, condition=True)]
     uses += [use for sql in study.derived.values() for use in kinds_in(sql, condition=False)]
@@ -26,7 +31,30 @@ def declared_kinds(names: Names, saved: Mapping[str, Column]) -> dict[str, str]:
         kinds |= {names.spell(name): kind for name, kind in uses if kind == wanted}
     kinds |= {names.spell(name): "text" for name in study.data.text}
     kinds |= {name: column.kind for name, column in saved.items()}
+
+    @cache
+    def holds_dates(name: str) -> bool:
+        if name in saved and (saved[name].kind == "number" or saved[name].levels):
+            return False
+        return name not in names.reads and any(part.holds_dates(name) for part in parts)
+
+    for sql in (*conditions, *study.derived.values()):
+        for group in compared_in(sql):
+            if any(holds_dates(names.spell(name)) for name in group):
+                uses += [(name, "date") for name in group if names.spell(name) not in names.reads]
     return kinds | {names.spell(name): kind for name, kind in uses if kind == "date"}
+
+
+def refuse_quantities(visits: pl.DataFrame, names: Names) -> None:
+    """To SQL every number but 0 is true, so `age = "age"` would be a rule that never splits anyone."""
+    for feature, rules in names.study.features.items():
+        for sql in () if rules == "auto" else rules:
+            values = None if parse(sql).operation in COMPARISONS else compute(visits, sql)[0]
+            if values is not None and values.dtype == pl.Float64 and ((values != 0) & (values != 1)).any():
+                raise StudyError(
+                    f"features.{feature}: `{sql}` gives numbers, not yes or no. Compare it with a number, or name it "
+                    'under [rename] or [derived] and write "auto".'
+                )
 
 
 def too_many_levels(levels: int, patients: int) -> bool:

@@ -7,7 +7,9 @@ from functools import cached_property
 
 import polars as pl
 
-from survpath.cohort.cells.words import as_text, distinct, name_key
+from survpath.cohort.cells.dates import DateCells
+from survpath.cohort.cells.numbers import NumberCells
+from survpath.cohort.cells.words import MISSING, as_text, distinct, name_key
 from survpath.cohort.sources.opening import MAIN, sources_of
 from survpath.cohort.sources.table import Table
 from survpath.cohort.study.data import Source
@@ -48,6 +50,13 @@ class Part:
     def has(self, name: str) -> bool:
         return all(self.find(column) is not None for column in self.names.inputs([self.names.spell(name)]))
 
+    def holds_dates(self, name: str) -> bool:
+        """Whether a column's first cells include a written date. Parsing then checks every cell."""
+        if (column := self.find(name)) is None:
+            return False
+        cells = self.table.collect(self.table.scan_for([column]).select(column).drop_nulls().head(10_000)).to_series()
+        return DateCells.of(NumberCells(as_text(cells), MISSING)).any()
+
     def column(self, key: str) -> pl.Expr:
         """The column that a key of this table's layout names."""
         name = getattr(self.source, key)
@@ -59,7 +68,8 @@ class Part:
     def listed_names(self) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
         if self.source.name:
-            found = self.table.collect(self.table.scan().select(self.column("name").unique())).to_series()
+            column = self.column("name")
+            found = self.table.collect(self.table.scan_for([column]).select(column.unique())).to_series()
             for text, name in zip(found.cast(pl.String), as_text(found), strict=True):
                 spellings.setdefault(name_key(name or ""), []).append(text)
         return spellings

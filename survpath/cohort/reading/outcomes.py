@@ -66,13 +66,14 @@ def _stated(rows: Rows, data: Data, findings: Findings) -> tuple[np.ndarray, np.
     """The status and the end of follow-up, on the file's clock, as each row gives them."""
     patient = rows["_patient"]
     if data.time_left or data.follow_up:
-        return rows["_status"], rows["_time"] + rows["_time_left"] if data.time_left else rows["_zero"] + rows[
-            "_follow_up"
-        ]
+        end = rows["_time"] + rows["_time_left"] if data.time_left else rows["_zero"] + rows["_follow_up"]
+        return rows["_status"], end
     if data.stop:
         status, stop = rows["_status"], rows["_stop"]
+        # Of intervals that start together the longest is last, wherever it stands in the file.
+        order = np.lexsort((np.nan_to_num(status), stop, rows["_day"], patient))
         row = np.where(np.isnan(status) & np.isnan(stop), np.nan, np.arange(len(stop)))
-        last = row == rows.last_known(row)[patient]
+        last = row == rows.last_known(row[order])[patient]
         check = "An event before the patient's last row is ignored"
         findings.add(DOUBTFUL, check, rows.places((status > CENSORED) & ~last), column=data.event or "")
         findings.add(DOUBTFUL, "Intervals that stop before they start", rows.places(stop < rows["_time"] - _NOISE))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.dates import DateCells, date_orders, serial_days
+from survpath.cohort.cells.dates import DateCells, date_orders, readings, serial_days
 from survpath.cohort.cells.numbers import NumberCells, decimal_mark
 from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, tidy, translate
 from survpath.cohort.reading.findings import PLACE, REFUSED, Findings
@@ -15,6 +15,7 @@ from survpath.errors import DataError
 
 CLOCK_ROLES = ("time", "zero", "end", "death", "stop")
 _NOT_NUMBERS, _NOT_TIMES = "Cells that cannot be read as numbers", "Cells that cannot be read as times"
+_IS_DATE = "is a date or time, not a number. Correct it, or in a rule quote dates and write the column as name::DATE"
 _ORDER_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 
 
@@ -59,10 +60,10 @@ class Parser:
         cells, far = self.cells[name], None
         if name in self._numbers:
             cells, far, unreadable = self._numbers[name].parse(self._mark(name))
-            self.refuse(_NOT_NUMBERS, name, unreadable)
+            self.refuse(_NOT_NUMBERS, name, unreadable | {text: _IS_DATE for text in unreadable if readings(text)})
             self._note_markers(name, cells)
         elif cells.dtype.is_temporal():
-            self.refuse(_NOT_NUMBERS, name, "is a date or time, not a number", cells.is_not_null().to_numpy())
+            self.refuse(_NOT_NUMBERS, name, _IS_DATE, cells.is_not_null().to_numpy())
             cells = cells.clear(len(cells))
         elif cells.dtype.is_float() and (infinite := cells.is_infinite().fill_null(False)).any():
             self.refuse(_NOT_NUMBERS, name, "is not a finite number. Correct it", infinite.to_numpy())
@@ -76,7 +77,7 @@ class Parser:
         """The column as tidy text, in the spelling of the `levels` that are already known."""
         cells = as_text(self.cells[name])
         spellings, found = {fold(level): level for level in levels}, distinct(cells)
-        negative = {"-"} if any(fold(text).startswith("+") for text in (*found, *levels)) else set()
+        negative = {"-"} if any(fold(text).startswith("+") for text in levels or found) else set()
         missing = self.missing - negative - spellings.keys()
         meanings = {text: spellings.get(fold(text), tidy(text)) for text in found if fold(text) not in missing}
         texts = translate(cells, meanings, pl.String)

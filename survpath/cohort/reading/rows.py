@@ -10,7 +10,7 @@ from survpath.cohort.cohort import Column
 from survpath.cohort.reading.clock import last_moment, read_clocks
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED, PLACE, REFUSED, Findings
 from survpath.cohort.reading.parsing import Parser
-from survpath.cohort.reading.status import parse_status
+from survpath.cohort.reading.status import parse_status, refuse_undated_deaths
 from survpath.cohort.slicing import derive, snap
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
 from survpath.errors import StudyError
@@ -137,6 +137,8 @@ def _with_roles(parser: Parser, values: pl.DataFrame, clock: dict[str, np.ndarra
     columns |= {key: parser.span(roles[key]) * unit for key in ("time_left", "follow_up") if key in roles}
     if "event" in roles:
         columns["status"] = parse_status(parser)
+    elif "death" in roles and not parser.data.event:
+        refuse_undated_deaths(parser)
     frame = values.hstack([pl.Series(f"_{key}", column) for key, column in columns.items()])
     if "time" not in clock or not (undated := np.isnan(clock["time"])).any():
         return frame

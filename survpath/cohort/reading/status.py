@@ -1,16 +1,28 @@
 """Status codes: which mean the event, a competing event, or neither."""
 
 import difflib
+import re
 
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import as_text, code, fold, translate
+from survpath.cohort.cells.words import as_text, code, distinct, fold, translate
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED
 from survpath.cohort.reading.parsing import Parser
 
 CENSORED, EVENT, COMPETING = 0.0, 1.0, 2.0
+DEATHS = r"dead|died|death|deceased|expired"
+_LIST_IT = "list it in data.event_values, data.competing_values or data.censored_values"
 _UNKNOWN = "Unknown status codes"
+
+
+def refuse_undated_deaths(parser: Parser) -> None:
+    """Without a status column a blank date of death means alive, which 'unknown' hardly does."""
+    name, allowed = parser.roles["death"], {fold(str(marker)) for marker in parser.data.missing}
+    if parser.cells[name].dtype == pl.String:
+        vague = [text for text in distinct(parser.cells[name]) if fold(text) in {"unknown", "?"} - allowed]
+        reason = "may mean a death without a date. Give the date, or if it means alive list it in data.missing"
+        parser.refuse("Deaths without a date", name, dict.fromkeys(vague, reason))
 
 
 def parse_status(parser: Parser) -> np.ndarray:
@@ -27,22 +39,28 @@ def parse_status(parser: Parser) -> np.ndarray:
         remedy = "Correct it, or list it in" if data.event_values else "List the codes that mean the event in"
         reason = f"is not a known status (found: {', '.join(sorted(codes)[:8])}). {remedy} data.event_values"
         parser.refuse(_UNKNOWN, name, dict.fromkeys(others, reason))
-    elif len(set(others.values())) > 1:
-        _doubt(parser, name, others, list(meanings))
+    else:
+        parser.refuse(_UNKNOWN, name, _likely_events(others, list(meanings)))
+        if len(set(others.values())) > 1:
+            _note_censored(parser, name, others)
     known = [meanings.get(codes[text], CENSORED) if text in codes else None for text in as_text(found)]
     return cells.replace_strict(found, pl.Series(known, dtype=pl.Float64), default=None).cast(pl.Float64).to_numpy()
 
 
-def _doubt(parser: Parser, name: str, others: dict[str, str], events: list[str]) -> None:
-    """Codes that the study does not list count as censored, and so would a mistyped death."""
-    words = {text: value for text, value in others.items() if any(map(str.isalpha, value))}
-    slips = {
-        text: f"looks like the code '{near}'. Correct it, or list it in data.event_values or data.censored_values"
-        for text, value in words.items()
-        for near in difflib.get_close_matches(value, events, 1, 0.74)
-        if abs(len(near) - len(value)) <= 1
-    }
-    parser.refuse(_UNKNOWN, name, slips)
+def _likely_events(others: dict[str, str], listed: list[str]) -> dict[str, str]:
+    """Codes that the study does not list count as censored, and so would a death that is mistyped or reworded."""
+    reasons = {}
+    for text, value in others.items():
+        near = [word for word in difflib.get_close_matches(value, listed, 1, 0.74) if abs(len(word) - len(value)) <= 1]
+        if near and any(map(str.isalpha, value)):
+            reasons[text] = f"looks like the code '{near[0]}'. Correct it, or {_LIST_IT}"
+        elif re.search(f"{DEATHS}|死亡", value) and not re.search(r"\b(no|not|non|alive)\b|未", value):
+            reasons[text] = f"seems to mean death, but would count as censored. To say which it is, {_LIST_IT}"
+    return reasons
+
+
+def _note_censored(parser: Parser, name: str, others: dict[str, str]) -> None:
+    words = any(character.isalpha() for value in others.values() for character in value)
     cells = as_text(parser.cells[name])
     meant = translate(cells, others, pl.String)
     rarer = (meant != meant.drop_nulls().mode().min()).fill_null(False)

@@ -22,15 +22,13 @@ def read_delimited(file: File, source: Source, expected: Collection[str]) -> Tab
     with open_file(file) as stream:
         content = stream.read(IN_MEMORY)
         streamed = isinstance(file, Path) and len(content) == IN_MEMORY and b"\n" in content and b"\0" not in content
-        streamed = streamed and decode(content[: content.rfind(b"\n")], str(file), source.encoding)[1].startswith(
-            "utf-8"
-        )
+        streamed = streamed and "utf-8" in decode(content[: content.rfind(b"\n")], str(file), source.encoding)[1]
         content = content[: content.rfind(b"\n", 0, 1_000_000)] if streamed else content + stream.read()
     text, encoding = decode(content, str(file), source.encoding)
     text = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).rstrip("\n\x1a")
     if not text.strip():
         raise DataError(f"{file}: the file is empty. Export it again.")
-    delimiter = source.delimiter or _delimiter(text)
+    delimiter = "\t" if source.delimiter in ("tab", r"\t") else source.delimiter or _delimiter(text)
     top = list(islice(_records(io.StringIO(text[:2_000_000]), delimiter, file, strict=False), HEADER_SEARCH))
     above = header_row(top, expected) + 1
     headers = top[above - 1]
@@ -44,7 +42,7 @@ def read_delimited(file: File, source: Source, expected: Collection[str]) -> Tab
     else:
         rows = _in_memory(rows, body, delimiter, top[:above], file)
     described = f"{encoding} text with {_DELIMITERS.get(delimiter, repr(delimiter))}"
-    return Table(str(file), headers, rows.lazy, above + 1, described, maybe_decimal_comma=delimiter == ";")
+    return Table(str(file), headers, rows.lazy, above + 1, described, maybe_decimal_comma=delimiter != ",")
 
 
 def _delimiter(text: str) -> str:

@@ -10,6 +10,8 @@ from survpath.cohort.sources.table import File, Table, Upload, choose, unreadabl
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError, StudyError
 
+DUCKDB = "a DuckDB file"
+
 
 def read_duckdb(file: File, source: Source) -> Table:
     if isinstance(file, Upload):
@@ -17,8 +19,12 @@ def read_duckdb(file: File, source: Source) -> Table:
     connection = duckdb.connect(file.resolve(), read_only=True, config=SEALED)
     if source.query:
         name, sql = f"{file}, query", source.query
-        if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
-            raise StudyError(f"{file}: the study's query must be one SELECT.")
+        try:
+            if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+                raise StudyError(f"{file}: the study's query must be one SELECT.")
+            connection.sql(sql)
+        except duckdb.Error as error:
+            raise StudyError(f"{file}: the study's query fails ({str(error).splitlines()[0]}). Correct it.") from None
     else:
         found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL").fetchall()
         tables = {table if schema == "main" else f"{schema}.{table}": (schema, table) for schema, table in found}
@@ -26,13 +32,15 @@ def read_duckdb(file: File, source: Source) -> Table:
         name = f"{file}, table '{table}'"
         sql = "FROM " + ".".join('"' + part.replace('"', '""') + '"' for part in tables[table])
 
-    headers = connection.sql(sql).columns
+    relation = connection.sql(sql)
+    headers = relation.columns
+    casts = ["::VARCHAR" if "INTERVAL" in str(kind) else "" for kind in relation.types]  # Polars cannot import one
 
     def scan(positions: Iterable[int | str]) -> pl.LazyFrame:
-        columns = ", ".join(f'#{int(position) + 1} AS "{position}"' for position in positions)
+        columns = ", ".join(f'#{n + 1}{casts[n]} AS "{n}"' for n in map(int, positions))
         try:
             return pl.scan_arrow_c_stream(connection.cursor().sql(sql).project(columns))
         except duckdb.Error as error:
-            raise unreadable(name, "a DuckDB file", error) from None
+            raise unreadable(name, DUCKDB, error) from None
 
-    return Table(name, headers, lambda: scan(range(len(headers))), format="a DuckDB file", scan_only=scan)
+    return Table(name, headers, lambda: scan(range(len(headers))), format=DUCKDB, scan_only=scan)

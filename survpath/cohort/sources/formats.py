@@ -11,7 +11,7 @@ from survpath.cohort.sources.statistical import R_DATA, READSTAT, read_r, read_s
 from survpath.cohort.sources.table import File, Table, Upload, open_file, unreadable
 from survpath.cohort.sources.workbook import read_workbook
 from survpath.cohort.study.data import Source
-from survpath.errors import FileError, SurvpathError
+from survpath.errors import DataError, FileError, SurvpathError
 
 # Exports are often misnamed, so a format with a signature is known by it.
 _SIGNATURES = {b"PAR1": ".parquet", b"PK\3\4": ".xlsx", b"\xd0\xcf\x11\xe0": ".xlsx", b"ARRO": ".arrow"}
@@ -25,6 +25,8 @@ def file_table(file: File, source: Source, expected: Collection[str]) -> Table:
             start = stream.read(12)
     except OSError as error:
         raise FileError(f"{file}: cannot be opened ({error.strerror}). Check the name.") from None
+    if start.startswith(b"\x1f\x8b") and Path(file.name).suffix.lower() not in R_DATA:
+        raise DataError(f"{file}: it is compressed with gzip. Unpack it first.")
     suffix = Path(file.name).suffix.lower()
     kind = ".duckdb" if start[8:] == b"DUCK" else _SIGNATURES.get(start[:4], suffix if suffix != ".xlsx" else ".csv")
     try:

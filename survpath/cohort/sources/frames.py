@@ -1,11 +1,13 @@
 """Data that are already in memory: Polars and pandas frames, and lists of dicts."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.numbers import mark_typed
 from survpath.cohort.sources.table import Table
 from survpath.errors import DataError
 
@@ -29,6 +31,8 @@ def pandas_table(frame: Any, name: str, format: str) -> Table:
     for _, cells in frame.items():
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
             columns.append(pl.Series(cells.to_numpy()))
+        elif cells.dtype.kind == "f" and hasattr(cells.dtype, "numpy_dtype"):  # a nullable float keeps its width
+            columns.append(pl.Series(cells.to_numpy(cells.dtype.numpy_dtype, na_value=np.nan)))
         elif isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
             columns.append(pl.Series(cells.to_numpy().astype(f"{cells.dtype.kind}8[us]")))
         else:
@@ -43,9 +47,11 @@ def _series(cells: list) -> pl.Series:
         None if cell is None else str(cell).removesuffix(".0" if isinstance(cell, float) else "") for cell in cells
     ]
     try:
-        return pl.Series(texts, dtype=pl.String)
+        column = pl.Series(texts, dtype=pl.String)
     except UnicodeError:
         raise DataError("A cell holds text that is not valid Unicode.") from None
+    typed = [isinstance(cell, float) or (isinstance(cell, Decimal) and "." in str(cell)) for cell in cells]
+    return mark_typed(column, pl.Series(typed)) if any(typed) else column
 
 
 def _table(name: str, headers: list, columns: list[pl.Series], format: str) -> Table:

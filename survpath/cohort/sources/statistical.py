@@ -56,4 +56,4 @@ def _extra(module: str, file: File) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise DataError(f"{file}: this format needs an extra. Run: pip install 'survpath[formats]'") from None
+        raise DataError(f"{file}: this format needs another package. Run: pip install {module}") from None

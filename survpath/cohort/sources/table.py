@@ -1,7 +1,7 @@
 """A table of cells, whatever it came from."""
 
 import io
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +59,11 @@ class Table:
             if found:
                 return str(found[0])
         return None
+
+    def scan_for(self, columns: Iterable[pl.Expr]) -> pl.LazyFrame:
+        """The rows, with at least the cells that these columns read."""
+        read = sorted({position for column in columns for position in column.meta.root_names()})
+        return self.scan_only(read or ["0"]) if self.scan_only else self.scan()
 
     def collect(self, rows: pl.LazyFrame) -> pl.DataFrame:
         try:

@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from survpath.cohort.cells.numbers import mark_typed, open_to_doubt
 from survpath.cohort.sources.table import HEADER_SEARCH, File, Table, choose, header_row, named_columns, open_file
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError, SurvpathWarning
@@ -35,13 +36,14 @@ def read_workbook(file: File, source: Source, expected: Collection[str]) -> Tabl
     if texts.is_empty():
         raise DataError(f"{file}: the sheet '{sheet}' is empty. Export it again.")
     above = header_row(texts.head(HEADER_SEARCH).rows(), expected) + 1
-    # As text, a number keeps only nine decimals.
-    rows = pl.DataFrame(
-        number.cast(pl.String)
-        .zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
-        .alias(str(n))
-        for n, (text, number) in enumerate(zip(texts, cells(sheet, "float"), strict=True))
-    ).slice(above)
+    columns = [  # as text, a number keeps only nine decimals
+        number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
+        for text, number in zip(texts, cells(sheet, "float"), strict=True)
+    ]
+    if any(open_to_doubt(column).any() for column in columns):
+        truths = cells(sheet, "boolean")  # a number has one, and a text has none
+        columns = [mark_typed(column, truth.is_not_null()) for column, truth in zip(columns, truths, strict=True)]
+    rows = pl.DataFrame(column.alias(str(position)) for position, column in enumerate(columns)).slice(above)
     if errors:
         message = f"{file}: {len(errors):,} cells hold a formula's error (first: {errors[0]}), and count as missing."
         warnings.warn(message, SurvpathWarning, stacklevel=2)

@@ -21,7 +21,7 @@ class Source(Section, frozen=True, kw_only=True):
     table: str | None = None
     query: str | None = None
     encoding: str | None = None
-    delimiter: Annotated[str, Meta(pattern=r"^[\t -~]$")] | None = None
+    delimiter: Annotated[str, Meta(pattern=r"^([\t -~]|tab|\\t)$")] | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
 

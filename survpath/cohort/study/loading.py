@@ -106,6 +106,8 @@ def _conform(value: Any, expected: inspect.Type, place: str) -> Any:
     if isinstance(value, Mapping) and place and inspect.AnyType not in of:
         dotted = f"{place.split('.')[-2]}.{next(iter(value), '')}"
         raise StudyError(f'{place[:-1]}: a table is not expected here. If "{dotted}" is one name, put it in quotes.')
+    if inspect.StrType in of and of.keys() <= {inspect.StrType, inspect.NoneType} and not isinstance(value, str | None):
+        raise StudyError(f"{place[:-1]}: one text in quotes is expected here, not {value!r:.60}.")
     return value
 
 
