@@ -21,7 +21,8 @@ def elastic_net(
     lasso, ridge = np.broadcast_to(lasso, start.shape), np.broadcast_to(ridge, start.shape)
     # Only columns that are in the model, or pull hard enough to enter it, are fitted; the rest are checked after.
     beta, active = start.copy(), np.zeros(len(start), dtype=bool)
-    while (entering := ~active & ((beta != 0) | (np.abs(loss(x @ beta)[1] @ x) > lasso))).any():
+    linear = x[:, beta != 0] @ beta[beta != 0]
+    while (entering := ~active & ((beta != 0) | (np.abs(loss(linear)[1] @ x) > lasso))).any():
         active |= entering
         columns, l1, l2 = x[:, active], lasso[active], ridge[active]
 
@@ -38,6 +39,7 @@ def elastic_net(
         bounds = [(0, None)] * len(parts)
         parts = fmin_l_bfgs_b(objective, parts, args=(columns, l1, l2), bounds=bounds, pgtol=1e-4, maxiter=100)[0]
         beta[active] = np.subtract(*parts.reshape(2, -1))
+        linear = columns @ beta[active]
     return beta
 
 
@@ -46,6 +48,7 @@ def sparse_fits(
 ) -> Iterator[np.ndarray]:
     """Coefficients under ever weaker lassos. `information` is the loss's curvature for one standardised column."""
     unit, beta = np.sqrt(max(information, 1)), np.zeros(x.shape[1])
+    x = np.asfortranarray(x)  # columns are picked out of it at every step
     for strength in STRENGTHS:
         # A term that has proved itself is penalised less, so that large coefficients are not shrunk.
         beta = elastic_net(x, loss, strength * unit * costs / (1 + np.abs(beta) * unit / 3), ridge, beta)

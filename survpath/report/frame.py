@@ -102,7 +102,7 @@ class Report:
     attachments: dict[str, str] = field(default_factory=dict)  # further files to export, by name
 
     def __repr__(self) -> str:
-        return "\n".join([f"{self.title}: {self.subtitle}", *(f"- {finding}" for finding in self.findings)])
+        return "\n".join([self.title, self.subtitle, *(f"- {finding}" for finding in self.findings)])
 
     def section(self, title: str, *, own_page: bool = False) -> Section:
         self.sections.append(Section(title, self, own_page))

@@ -13,8 +13,13 @@ def median(value: Median) -> str:
     """In months, with its 95% interval."""
     if value.months is None:
         return f"not reached (≥{math.floor(value.follow_up)})"
-    lower, upper = ("NR" if limit is None else words.number(limit, 1) for limit in (value.lower, value.upper))
-    return f"{words.number(value.months, 1)} ({lower} to {upper})"
+    upper = "NR" if value.upper is None else words.number(value.upper, 1)
+    return f"{words.number(value.months, 1)} ({words.number(value.lower, 1)} to {upper})"
+
+
+def survival_12m_title(prognosis: Prognosis) -> str:
+    """With competing events, the curve is not the share who are alive."""
+    return "Alive at 12 months" if prognosis.incidence is None else "Net survival at 12 months"
 
 
 def survival_12m(prognosis: Prognosis) -> str:

@@ -24,7 +24,7 @@ from survpath.validation.stability import REFITS, split_stability
 from survpath.workflows.cohorts import read_cohorts
 from survpath.workflows.compare import FOLDS, HORIZON, Comparison, run_comparison
 from survpath.workflows.nodes import Curves, curves_of, place, reading_order, transfer_test
-from survpath.workflows.saved_model import SavedModel, assess_saved, require_same_study
+from survpath.workflows.saved_model import SavedModel, assess_saved
 from survpath.workflows.summary import Summary, summarise
 
 _MOST_CURVES = 8  # in one panel
@@ -74,7 +74,7 @@ def analyse_cohort(
     cohort, external = read_cohorts(data, study, tests or {})
     checks = {name: _check_counts(each, study) for name, each in {TRAINING: data, **(tests or {})}.items()}
     if model:
-        require_same_study(model, cohort)
+        model.require_same_study(cohort)
     comparison = run_comparison(cohort, tests=external, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler)
     if "cascade" not in comparison.models:
         raise NotEstimableError("Too few patients have follow-up for a map. `survpath check` shows who is left out.")

@@ -24,7 +24,6 @@ from survpath.treatment.robust import Adjusted
 from survpath.treatment.trial import Trial, emulate
 from survpath.validation.external import like_training
 from survpath.validation.predictors import HELD_OUT
-from survpath.workflows.saved_model import require_same_study
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ def analyse_effects(
     learners = list(dict.fromkeys(map(learner_named, [learner] if isinstance(learner, str) else learner or ["auto"])))
     trial = emulate(cohort, treatment, horizon)
     if model:
-        require_same_study(model, cohort)
+        model.require_same_study(cohort)
     external = {name: _test_trial(cohort, trial, name, test) for name, test in (tests or {}).items()}
     survival_map = model.map if model else _own_map(cohort)
     placed = without_unseen_levels(cohort, model.columns) if model else cohort

@@ -154,8 +154,7 @@ def transfer_test(treated: Transfer, untreated: Transfer) -> TableTest:
 def place(model: Model, cohort: Cohort) -> tuple[list[np.ndarray], np.ndarray]:
     """Each node's visits in this cohort, and each patient's node at each slice."""
     require_outcomes(cohort)
-    if cohort.study.slices != model.study.slices:
-        raise StudyError("The cohort has other slices than the model. Read it by the model's study.")
+    model.require_same_study(cohort)
     by_slice = route(model.map, without_unseen_levels(cohort, model.columns)).by_slice
     return node_members(cohort, by_slice, [node.slice for node in model.map.nodes])[0], by_slice
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
-from survpath.errors import StudyError
 from survpath.prognosis.model import Model
 from survpath.validation.models import predictors_of
 from survpath.validation.predictors import Predicted, scored_visits
@@ -19,15 +18,6 @@ class SavedModel:
 
     model: Model
     overall: pl.DataFrame  # as `Comparison.overall`
-
-
-def require_same_study(model: Model, cohort: Cohort) -> None:
-    for table in ("slices", "features", "derived"):
-        if getattr(model.study, table) != getattr(cohort.study, table):
-            raise StudyError(
-                f"The model was fitted with another [{table}] than this study's. Give the study that it was fitted "
-                "with, or leave the model out."
-            )
 
 
 def assess_saved(model: Model, refitted: Model | None, cohort: Cohort, horizon: float) -> SavedModel | None:

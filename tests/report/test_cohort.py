@@ -136,3 +136,11 @@ def test_one_row_a_patient_shows_no_empty_slices():
     report = cohort_report(*simulate_treatment(200), refits=0)
     assert not {"attendance", "c-by-slice-held-out"} & {figure.name for figure in report.figures}
     assert all(table.shown["Patients"].min() for table in report.tables if table.name.endswith("-nodes"))
+
+
+def test_net_survival_is_not_called_being_alive():
+    frame, study = simulate_treatment(200)
+    study["data"] |= {"event_values": [1], "competing_values": [2]}
+    page = cohort_report(frame.with_columns(pl.col("died") * (1 + pl.col("x10").cast(int))), study, refits=0).html()
+    assert "Net survival at 12 months" in page
+    assert "Alive at 12" not in page

@@ -50,7 +50,7 @@ def _facts(survival_map: SurvivalMap, index: int, onward: list[str]) -> dict[str
         "Reached by": "; ".join(asked) or node.condition,
         "Patients": f"{node.patients:,}, of whom {node.deaths:,} died",
         "Median, months": map_words.median(median) + (f"; {median.at_risk:,} at risk then" if median.months else ""),
-        "Alive at 12 months": map_words.survival_12m(node.prognosis),
+        map_words.survival_12m_title(node.prognosis): map_words.survival_12m(node.prognosis),
     }
     if node.borrowed_from is not None:
         facts["Patients"] += f". Too few for a curve: these figures are those of {nodes[node.borrowed_from].name}"

@@ -77,6 +77,8 @@ def add_map(section: Section, name: str, survival_map: SurvivalMap, slice_months
         caption.append("A median that is not reached is at least (≥) the months of follow-up.")
     if not all(place.label for place in lay_out(survival_map).places.values()):
         caption.append("Smaller nodes that have no room for a label are dots, black if they are key nodes.")
+    if nodes[0].prognosis.incidence is not None:
+        caption.append("Survival and medians are net: as if competing events could not happen.")
     if small := sum(node.borrowed_from is not None for node in nodes if node.patients):
         caption.append(f"Not drawn: {words.counted(small, 'node')} with too few patients for a curve.")
     section.figure(f"{name}-map", map_chart(survival_map, slice_months=slice_months), " ".join(caption))
@@ -162,7 +164,7 @@ def _node_row(survival_map: SurvivalMap, node: Node, flag: str | None) -> dict[s
         "Reached by": node.condition,
         "Patients": node.patients,
         "Deaths": node.deaths,
-        "Alive at 12 months": map_words.survival_12m(prognosis) if own else None,
+        map_words.survival_12m_title(prognosis): map_words.survival_12m(prognosis) if own else None,
         "Median, months": map_words.median(prognosis.median) if own else None,
     }
     if prognosis.incidence is not None:
@@ -189,7 +191,7 @@ def _add_card(section: Section, survival_map: SurvivalMap, card: Card, months: f
         row = cells.setdefault(slice_, {"Slice": slice_, "Months": map_words.window(node.slice, months)})
         row[node.name.removeprefix(slice_)] = f"{points}\n{alive}, {'≥' * (median.months is None)}{median.at_least:.0f}"
     bands = pl.DataFrame(list(cells.values()), infer_schema_length=None).fill_null("")
-    caption = "From points to a node. Under the points: the share alive after 12 months, and the median in months."
+    caption = "From points to a node. Under the points: survival at 12 months, and the median in months."
     note = "A slice that is not listed had too few patients, and uses the row before it."
     data = node_table(survival_map)[1:].select("node", "slice", "condition", "survival_12m", "median_months")
     section.table("card-bands", bands, caption, note=note if len(own) < data.height else "", data=data)

@@ -11,6 +11,7 @@ from survpath.report.frame import Section
 from survpath.report.map_chart import map_chart
 from survpath.treatment import average
 from survpath.workflows.effects import EffectsAnalysis
+from survpath.workflows.nodes import reading_order
 
 _METHODS = {
     average.CRUDE: "Crude, not adjusted",
@@ -95,6 +96,7 @@ def add_nodes(section: Section, analysis: EffectsAnalysis) -> None:
     chance = {key.node for key in analysis.survival_map.key_nodes if key.kind == "chance" and not key.lacks}
     nodes = analysis.survival_map.nodes
     effects = [effect for effect in analysis.nodes if effect.treated or effect.untreated]
+    effects.sort(key=lambda effect: reading_order(nodes[effect.node]))
     told = [effect for effect in effects if effect.gain_months is not None]
     section.text(
         "Each visit is placed in a node from the visits up to it, and those treated at the visit are compared with "
