@@ -68,11 +68,11 @@ def _number(texts: list[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
 def _identified(part: Part, columns: list[pl.Expr]) -> pl.LazyFrame:
     """The table's rows with `_row` and `_id`, and at least what these columns read."""
     ids = [part.column("patient")] if "patient" in part.roles else []
-    rows = part.table.scan_for([*ids, *columns]).with_row_index("_row", part.table.first_row)
+    rows = part.table.scan_for([*ids, *columns])
     if ids:
         patient = ids[0]
         dtype = rows.collect_schema()[patient.meta.output_name()]
-        return rows.with_columns(_id=patient if dtype.is_numeric() else patient.cast(pl.String))
+        return rows.with_columns(_id=patient if dtype.is_numeric() or dtype == pl.String else patient.cast(pl.String))
     if part.timed:
         return rows.with_columns(_id=1)
     if part.table.first_row > 1:  # in a text file or a sheet, an empty row is no patient

@@ -43,4 +43,7 @@ def read_duckdb(file: File, source: Source) -> Table:
         except duckdb.Error as error:
             raise unreadable(name, DUCKDB, error) from None
 
-    return Table(name, headers, lambda: scan(range(len(headers))), format=DUCKDB, scan_only=scan)
+    def numbered(positions: list[str]) -> pl.LazyFrame:
+        return scan(positions).with_row_index("_row", 1)
+
+    return Table(name, headers, lambda: scan(range(len(headers))), format=DUCKDB, scan_only=numbered)

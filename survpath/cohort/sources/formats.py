@@ -40,8 +40,9 @@ def file_table(file: File, source: Source, expected: Collection[str]) -> Table:
 def _read(file: File, kind: str, source: Source, expected: Collection[str]) -> Table:
     if kind in (".parquet", ".arrow"):
         scan, maker = (pl.scan_parquet, "Parquet") if kind == ".parquet" else (pl.scan_ipc, "Arrow")
-        rows = scan(file.content if isinstance(file, Upload) else file.resolve(), glob=False, hive_partitioning=False)
-        return Table.of(str(file), rows.lazy, maker)
+        content = file.content if isinstance(file, Upload) else file.resolve()
+        # A new scan each time, since Polars pushes no filter into one whose schema has been asked for.
+        return Table.of(str(file), lambda: scan(content, glob=False, hive_partitioning=False), maker)
     if kind == ".xlsx":
         return read_workbook(file, source, expected)
     if kind == ".duckdb":

@@ -41,13 +41,18 @@ class Table:
     format: str = "data frame"
     maybe_decimal_comma: bool = False
     serial_shift: int = 0  # the days by which a workbook's calendar starts later than the usual one
-    scan_only: Callable[[list[str]], pl.LazyFrame] | None = None  # for a source that Polars cannot narrow by itself
+    scan_only: Callable[[list[str]], pl.LazyFrame] | None = None  # a source's own way to `scan_for` columns
 
     @classmethod
     def of(cls, name: str, scan: Callable[[], pl.LazyFrame], format: str = "data frame") -> "Table":
         headers = scan().collect_schema().names()
         positions = {header: str(position) for position, header in enumerate(headers)}
-        return cls(name, headers, lambda: scan().rename(positions), format=format)
+        index = "_" + max(headers, key=len, default="")  # unlike any header
+
+        def numbered(_: list[str]) -> pl.LazyFrame:  # numbered at the scan, a filter can still skip parts of the file
+            return scan().with_row_index(index, 1).rename({**positions, index: "_row"})
+
+        return cls(name, headers, lambda: scan().rename(positions), format=format, scan_only=numbered)
 
     def find(self, header: str) -> str | None:
         """The column under this header. Letter case, spaces, dots and underscores count only to tell two apart."""
@@ -61,9 +66,9 @@ class Table:
         return None
 
     def scan_for(self, columns: Iterable[pl.Expr]) -> pl.LazyFrame:
-        """The rows, with at least the cells that these columns read."""
+        """The rows, with their numbers in `_row` and at least the cells that these columns read."""
         read = sorted({position for column in columns for position in column.meta.root_names()})
-        return self.scan_only(read or ["0"]) if self.scan_only else self.scan()
+        return self.scan_only(read or ["0"]) if self.scan_only else self.scan().with_row_index("_row", self.first_row)
 
     def collect(self, rows: pl.LazyFrame) -> pl.DataFrame:
         try:
