@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from survpath.cli.main import survpath
 from survpath.cohort.simulate import simulate
 
 STUDIES = {
@@ -47,6 +48,7 @@ def test_check_lists_what_fit_would_refuse_and_fails(cli, tmp_path):
     assert pl.read_csv(tmp_path / "rows.csv").select("row", "patient").rows() == [(5, "B"), (3, "'=A")]
 
 
+@pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 @pytest.mark.parametrize(
     ("name", "patients", "events"),
     [
@@ -57,12 +59,14 @@ def test_check_lists_what_fit_would_refuse_and_fails(cli, tmp_path):
         ("colorectalLongi", 150, 121),
     ],
 )
-def test_a_public_cohort_goes_from_its_own_files_to_a_report(cli, shared, tmp_path, name, patients, events):
+def test_a_public_cohort_goes_from_its_own_files_to_a_report(shared, tmp_path, monkeypatch, name, patients, events):
+    # Drawing, and starting Python, take most of a report's time and have tests of their own.
+    monkeypatch.setattr("vl_convert.vegalite_to_svg", lambda *_, **__: '<svg width="1" height="1"></svg>')
     study = shared / f"data/{name}.toml"
     if name in STUDIES:
         (study := tmp_path / "study.toml").write_text(STUDIES[name])
-    quick = ["--bootstrap", 0, "--folds", 2]
-    cli("report", shared / f"data/{name}.csv", "--study", study, *quick, "-o", tmp_path / "report.html")
+    arguments = [shared / f"data/{name}.csv", "--study", study, "-o", tmp_path / "report.html"]
+    survpath(["report", *map(str, arguments), "--bootstrap", "0", "--folds", "2"], standalone_mode=False)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert f"{patients:,} patients" in page
     assert f"{events:,}" in page
