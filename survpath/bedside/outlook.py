@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from survpath import staging
+from survpath import staging, words
 from survpath.bedside.panel import Answer, Cells, Panel, Patients, Tabulator
 from survpath.bedside.plot import Line, Plot
 from survpath.bedside.prefill import patients_in
@@ -17,7 +17,7 @@ from survpath.maps.map import ROOT, Node
 from survpath.prognosis.model import Model
 from survpath.prognosis.notes import without_unseen_levels
 from survpath.prognosis.restage import restage
-from survpath.report import map_words, words
+from survpath.report import map_words
 from survpath.report.map_layout import Place, lay_out
 from survpath.report.theme import BLUE, INK
 from survpath.staging.systems import built_in

@@ -6,7 +6,8 @@ from typing import Any
 
 import jinja2
 
-from survpath.report import map_layout, map_words, theme, words
+from survpath import words
+from survpath.report import map_layout, map_words, theme
 
 
 def _chance(share: float) -> str:

@@ -18,7 +18,7 @@ from survpath.cohort.reading.findings import RowError
 from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
-from survpath.report.words import sentence
+from survpath.words import sentence
 
 TREATMENT = "Treatment given at this visit"
 _NO_YES = [("0", "no"), ("1", "yes")]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from survpath import words
 from survpath.errors import StudyError, suggest
 from survpath.maps.map import ROOT, Card, Node, SurvivalMap
 from survpath.prognosis.model import Model
-from survpath.report import map_words, words
+from survpath.report import map_words
 
 _NET = "Survival and medians are as if competing events could not happen; the incidences count them."
 

@@ -1,1 +1,0 @@
-from survpath.words import *  # noqa: F403
