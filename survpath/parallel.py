@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
 from multiprocessing import resource_tracker
@@ -69,12 +70,9 @@ def run_jobs(
     return [result for result, _ in outcomes]
 
 
-def in_threads(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """For NumPy work on large shared arrays, which a process would have to copy."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1 if _inside_job() else min(4, os.cpu_count() or 1)) as pool:
-        return list(pool.map(function, jobs))
+def thread_pool() -> ThreadPoolExecutor:
+    """For NumPy work on large shared arrays, which a process would copy. Keep one: each new thread costs memory."""
+    return ThreadPoolExecutor(1 if _inside_job() else min(4, os.cpu_count() or 1))
 
 
 def one_thread() -> Any:

@@ -11,7 +11,7 @@ from survpath.maps.offered import offered_rules
 from survpath.maps.rules import Findings, Rule
 from survpath.maps.splitter import Splitter
 from survpath.maps.walk import grouped, walk_slices
-from survpath.parallel import in_threads
+from survpath.parallel import thread_pool
 
 _ROWS_WORTH_THREADS = 50_000
 
@@ -52,7 +52,7 @@ def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[B
         groups = grouped(previous[counted], len(branches))
         parents = [index for index, branch in enumerate(branches) if branch.slice == slice_ - 1]
         visits = [rows[counted[groups[index]]] for index in parents]
-        decisions = in_threads(decide, visits) if len(counted) > _ROWS_WORTH_THREADS else map(decide, visits)
+        decisions = threads.map(decide, visits) if len(counted) > _ROWS_WORTH_THREADS else map(decide, visits)
         for index, decision in zip(parents, decisions, strict=True):
             branch = branches[index]
             branch.decision = decision
@@ -62,7 +62,8 @@ def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[B
                 branches.append(Branch(slice_, branch.path + mark, condition, index))
         return descend(branches, findings, slice_, previous, rows)
 
-    return branches, walk_slices(cohort, grow_slice)
+    with thread_pool() as threads:
+        return branches, walk_slices(cohort, grow_slice)
 
 
 def splitting_rule(node: Branch | Node) -> Rule | None:

@@ -98,3 +98,10 @@ def test_cut_points_are_boundaries_or_round_numbers():
 def test_every_grouping_of_a_few_levels_is_offered():
     cohort = one_visit_each(np.arange(1, 10), np.ones(9), grade=list("ABC") * 3)
     assert [rule.levels for rule in offered_rules(cohort)] == [["B"], ["C"], ["B", "C"]]
+
+
+def test_splitting_nodes_in_threads_gives_the_same_map(monkeypatch):
+    cohort = read(followed(800, 4, missing=0.1), study())
+    alone = find_splits(cohort)
+    monkeypatch.setattr("survpath.maps.cascade._ROWS_WORTH_THREADS", 0)
+    assert find_splits(cohort) == alone
