@@ -9,8 +9,18 @@ model = survpath.load("model.json")
 at_diagnosis = {
     "patient": "example",
     "date": "2026-01-12",
-    "age": 61, "sex": "M", "lesions": 3, "diameter_mm": 85, "afp": 900, "child_pugh": 5, "performance_status": 0,
-    "new_lesion": 0, "vascular_invasion": 0, "lymph_nodes": 0, "metastasis": 0, "tace": 1,
+    "age": 61,
+    "sex": "male",
+    "lesions": 3,
+    "diameter_mm": 85,
+    "afp": 900,
+    "child_pugh": 5,
+    "performance_status": 0,
+    "new_lesion": 0,
+    "vascular_invasion": 0,
+    "lymph_nodes": 0,
+    "metastasis": 0,
+    "tace": 1,
 }
 # A finding that is left out keeps its last value, and the note says so.
 at_three_months = {"patient": "example", "date": "2026-04-08", "lesions": 1, "diameter_mm": 30, "afp": 45}
