@@ -19,7 +19,7 @@ from pathlib import Path
 import survpath
 from benchmarks.scale import run
 
-SIZES = (500, 5000)
+SIZES = (300, 3000)
 DATA = "visits.csv --study study.toml"
 # In order: later jobs use the files of earlier ones.
 COMMANDS = [

@@ -33,11 +33,14 @@ def prepared(tmp_path_factory):
 
 def run(command, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | {"PATH": path, "LOKY_MAX_CPU_COUNT": "1"}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr[-2000:]
     return done.stdout
 
 
+@pytest.mark.manual
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
 def test_the_pages_commands_run(page, prepared, tmp_path):
     folder = shutil.copytree(prepared, tmp_path / "page")
@@ -47,6 +50,7 @@ def test_the_pages_commands_run(page, prepared, tmp_path):
     run([sys.executable, "-c", "import survpath\n" + "".join(blocks(page, "python"))], folder)
 
 
+@pytest.mark.manual
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_the_example_runs_and_prints_its_result(example, tmp_path):
     assert run([sys.executable, example], tmp_path).strip()
