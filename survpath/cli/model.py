@@ -1,5 +1,7 @@
 """`fit`, `show` and `restage`."""
 
+import importlib
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -43,6 +45,7 @@ def fit(
         cohort = reading.read(data, study, extra=staging.inputs(load_study(study)), newest_only=True)  # saves memory
     else:
         cohort = read(data, study)
+        _import_lightgbm_alone()
     fitted = fitting.fit(cohort, method=method, individual=individual, validate=validate, scheduler=scheduler)
     fitted.save(output)
     click.echo(f"{model_summary(fitted)}\nSaved {output}. See it with: survpath show {output}", err=True)
@@ -83,6 +86,17 @@ def restage(
     from survpath.prognosis.model import load
 
     write_table(load(model).restage(visits, history=history, as_of=as_of, study=study), output)
+
+
+def _import_lightgbm_alone() -> None:
+    """Its optional scikit-learn and pandas interfaces are a third of a fit's time, and no command uses them."""
+    hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("lightgbm")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 COMMANDS = [fit, show, restage]
