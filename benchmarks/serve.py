@@ -33,7 +33,7 @@ def post(connection, path, visits):
 def is_right(path, answer, expected):
     if path.startswith("/api"):
         return answer == expected
-    shown = dict(re.findall(r'id="(node|alive|node-alive)">(\w+)<', answer["html"]))
+    shown = dict(re.findall(r'id="(node|alive|node-alive)">(\w+)', answer["html"]))
     latest = expected[-1]
     figures = {"node-alive": latest["survival_12m"], "alive": latest["individual_survival_12m"]}
     return shown == {"node": latest["node"]} | {key: str(round(100 * share)) for key, share in figures.items()}
