@@ -69,3 +69,9 @@ def test_no_outcome_of_a_public_cohort_is_proposed(shared, name, outcomes):
     assert proposed
     assert not proposed & outcomes
     assert draft["data"]["event"] in outcomes
+
+
+def test_the_status_of_a_second_outcome_is_no_feature(visits):
+    table = visits.with_columns(pstat=pl.col("lesions") % 2, er_status=pl.col("lesions") % 2)
+    features = tomllib.loads(draft_study(table))["features"]
+    assert "pstat" not in features and "er_status" in features

@@ -18,7 +18,10 @@ ZERO = r" (diagnosis|diagnosed|dx|index|enrol\w*|randomi\w*|baseline) "
 STATUS = r"死亡|death|dead|died|deceased|alive|vital|event|censor| cnsr |outcome|mortality|surviv|^ (os )?status $"
 SPAN = r"生存|surviv|follow| (os|fu|(fu|os|surv|[pdr]fs|[a-z])?time|duration|days|months) "
 END = r"death|died|contact|follow| (last|end|stop|tstop|time 1|dod|exit|seen|fu|lfu|censor\w*) "
-LATER = r"relapse|recur|progress|cause|benefit|responder|shrink|discharge| (\w*[pdre]fs|os|dss|ttp|\w*orr|etype|state) "
+LATER = (
+    r"relapse|recur|progress|cause|benefit|responder|shrink|discharge"
+    r"| (\w*[pdre]fs|os|dss|ttp|\w*orr|etype|state|[pdrf]stat(us)?) "
+)
 TREATMENT = r"resect|surg|treat|therap|chemo|embol|ablat|transplant| (trt|rx|tx|arm|tace|radio|hormon|systemic|drug) "
 _NAME, _VALUE = r" (test|param|paramcd|analyte|name|concept|lbtestcd) ", r" (value|aval|result|lbstresn) "
 
