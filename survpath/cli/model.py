@@ -34,15 +34,12 @@ def fit(
     output: Path,
 ) -> None:
     """Fit a survival map to visit histories, and save the model."""
-    from survpath import staging
-    from survpath.cohort import reading
-    from survpath.cohort.study.loading import load_study
     from survpath.report.terminal import model_summary
     from survpath.workflows import fitting
-    from survpath.workflows.reading import read
+    from survpath.workflows.reading import read, read_for_cascade
 
     if method == "cascade" and not (individual or validate):
-        cohort = reading.read(data, study, extra=staging.inputs(load_study(study)), newest_only=True)  # saves memory
+        cohort = read_for_cascade(data, study)
     else:
         cohort = read(data, study)
         _import_lightgbm_alone()

@@ -48,13 +48,10 @@ class Curve:
         found = (self.survival if values is None else values)[..., np.maximum(steps, 0)]
         return np.where(times * (1 - TIE_TOLERANCE) > self.defined_until, np.nan, found)
 
-    def before(self, times: ArrayLike) -> np.ndarray:
-        """Survival just before each time; the last value beyond follow-up."""
-        return self.survival[np.maximum(self._first_step_from(times) - 1, 0)]
-
     def number_at_risk(self, times: ArrayLike) -> np.ndarray:
         """Those whose follow-up is at least each time."""
-        return np.append(self.at_risk, 0)[self._first_step_from(times)]
+        steps = self.times.searchsorted(np.asarray(times, dtype=float) * (1 - TIE_TOLERANCE))
+        return np.append(self.at_risk, 0)[steps]
 
     def median(self) -> float | None:
         """None if not reached."""
@@ -71,9 +68,6 @@ class Curve:
         area[1:] = ((self.times[1:] - self.times[:-1]) * self.survival[:-1]).cumsum()
         steps = self.times.searchsorted(horizons, side="right") - 1
         return area[steps] + (horizons - self.times[steps]) * self.survival[steps]
-
-    def _first_step_from(self, times: ArrayLike) -> np.ndarray:
-        return self.times.searchsorted(np.asarray(times, dtype=float) * (1 - TIE_TOLERANCE))
 
 
 def kaplan_meier(time: np.ndarray, event: np.ndarray, weights: np.ndarray | None = None) -> Curve:
