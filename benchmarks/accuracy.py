@@ -5,7 +5,6 @@ python -m benchmarks.accuracy --cohorts DIR --simulated 150 1000 5000 --seeds 3
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +14,9 @@ import polars as pl
 from benchmarks import rivals
 from survpath import staging
 from survpath.cohort.simulate import simulate
-from survpath.stats.accuracy import calibration
 from survpath.validation.landmark import learn_landmark_cox
 from survpath.validation.models import learn_models
-from survpath.validation.predictors import HELD_OUT, Prediction, deal_patients, predict_all
+from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all
 from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
 from survpath.workflows.compare import FOLDS, HORIZON, LABELS
@@ -26,7 +24,7 @@ from survpath.workflows.reading import read
 
 
 def measure(cohort, seed):
-    """One cross-validation. Every visit is predicted; C and Brier score are taken at each slice's newest."""
+    """One cross-validation. Every visit is scored."""
     staged = {name: system for name, system in staging.stage(cohort).items() if not system.missing}
     (cohort,) = with_stages([cohort], [staged])
     learners = [
@@ -36,27 +34,19 @@ def measure(cohort, seed):
         *rivals.LEARNERS,
     ]
     folds = deal_patients(cohort, FOLDS, seed)
-    every = predict_all(cohort, learners, folds, np.array([HORIZON]), every_visit=True).cohorts[HELD_OUT]
-    keep = cohort.newest[every.rows]
-    systems = {name: Prediction(found.risk[keep], found.survival[keep]) for name, found in every.systems.items()}
-    newest = replace(every, rows=every.rows[keep], fold=every.fold[keep], systems=systems)
-    scores = score({HELD_OUT: newest}, list(systems), [("individual", name) for name in systems])
+    held_out = predict_all(cohort, learners, folds, np.array([HORIZON])).cohorts[HELD_OUT]
+    systems = held_out.systems
+    scores = score({HELD_OUT: held_out}, list(systems), [("individual", name) for name in systems])
     labels = LABELS | rivals.LABELS | {name: system.title for name, system in staged.items()}
-
-    def errors(predicted):
-        outcome = cohort.months_left[predicted.rows], cohort.event[predicted.rows]
-        return [calibration(*outcome, found.survival[:, 0], HORIZON).error for found in predicted.systems.values()]
-
     lead = scores.overall_differences
     return scores.overall.select(
         pl.col("system").replace_strict(labels),
         "c_index",
         "brier",
+        "calibration_error",
         lead=lead["difference"],
         lower=lead["lower"],
         upper=lead["upper"],
-        newest=pl.Series(errors(newest), nan_to_null=True),
-        every=pl.Series(errors(every), nan_to_null=True),
         answered=pl.Series([np.mean(~np.isnan(found.risk)) for found in systems.values()]),
     ).fill_nan(None)
 
@@ -66,12 +56,12 @@ def show(title, cohort, seeds):
     print(f"\n{title}: {len(cohort):,} patients, {FOLDS} folds, mean of {seeds} deal(s)\n")
     print(
         "| Method | C | Individual estimate's lead (95% interval) | Brier, 12 months "
-        "| Calibration error, newest visits | Calibration error, every visit | Answered |\n" + "|---" * 7 + "|"
+        "| Calibration error | Answered |\n" + "|---" * 6 + "|"
     )
     for row in runs.group_by("system", maintain_order=True).mean().iter_rows(named=True):
         text = {name: "-" if value is None else f"{value:.3f}" for name, value in row.items() if name != "system"}
         lead = f"{row['lead']:+.3f} ({text['lower']} to {text['upper']})" if row["lead"] else ""
-        cells = [row["system"], text["c_index"], lead, text["brier"], text["newest"], text["every"]]
+        cells = [row["system"], text["c_index"], lead, text["brier"], text["calibration_error"]]
         print(f"| {' | '.join(cells)} | {row['answered']:.0%} |", flush=True)
 
 

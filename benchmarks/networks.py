@@ -20,10 +20,11 @@ import polars as pl
 from survpath.networks.core import agrum
 from survpath.networks.core.batch import posterior
 from survpath.networks.guidelines.compliance import follow_guideline
-from survpath.networks.risk.findings import start_rows
+from survpath.networks.risk.findings import latest_rows
 from survpath.networks.risk.learning import fit_network
 from survpath.networks.risk.prediction import read_evidence
 from survpath.stats.accuracy import auc
+from survpath.stats.outcome import Outcome
 from survpath.workflows.network_validation import validate_network
 from survpath.workflows.reading import read
 
@@ -105,7 +106,7 @@ def hidden(patients: pl.DataFrame, share: float, seed: int) -> pl.DataFrame:
 def external_auc(model, patients: pl.DataFrame) -> float:
     predicted = model.predict(patients).join(patients.cast({"pid": pl.String}), left_on="patient", right_on="pid")
     months, event = predicted["days"].to_numpy() / 30.4375, predicted["event"].to_numpy() == 1
-    return auc(months, event, -predicted["survival_36m"].to_numpy(), 36).value
+    return auc(Outcome(months, event), -predicted["survival_36m"].to_numpy(), 36).value
 
 
 def print_scores(title: str, scores: pl.DataFrame) -> None:
@@ -121,7 +122,7 @@ def print_scores(title: str, scores: pl.DataFrame) -> None:
 def print_speed(model, gbsg: pl.DataFrame) -> None:
     patients = hidden(gbsg.sample(2000, with_replacement=True, seed=0), 0.2, 0).with_columns(pid=pl.int_range(2000))
     cohort = read(patients, BREAST)
-    codes = read_evidence(model, cohort, start_rows(cohort))[0]
+    codes = read_evidence(model, cohort, latest_rows(cohort))[0]
 
     def seconds(work) -> float:
         start = time.process_time()

@@ -2,7 +2,10 @@
 
 import argparse
 import timeit
+import tomllib
 import warnings
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +19,13 @@ from tests.maps import reference
 
 
 def cascade_speed(cohorts: Path) -> None:
-    data, study = cohorts / "hcc.csv", cohorts / "hcc-paper.toml"
-    cohort = survpath.read(data, study)
+    data, study = cohorts / "hcc.csv", tomllib.loads((cohorts / "hcc-paper.toml").read_text())
+    study["slices"]["origin"] = "visit"
+    cohort, fit = survpath.read(data, study), partial(survpath.fit, method="cascade", individual=False)
     jobs = {
         "The same cascade on lifelines": (lambda: reference.cascade(cohort), 2),
-        "`fit`, the map alone": (lambda: survpath.fit(cohort, individual=False), 15),
-        "`read` from CSV, then `fit`": (lambda: survpath.fit(survpath.read(data, study), individual=False), 15),
+        "`fit`, the map alone": (lambda: fit(cohort), 15),
+        "`read` from CSV, then `fit`": (lambda: fit(survpath.read(data, study)), 15),
     }
     seconds = {name: min(timeit.repeat(job, number=1, repeat=repeats)) for name, (job, repeats) in jobs.items()}
     print("| HCC cohort, the paper's rules | Seconds | Times as fast |\n|---|---|---|")
@@ -29,12 +33,28 @@ def cascade_speed(cohorts: Path) -> None:
         print(f"| {name} | {taken:.3f} | {max(seconds.values()) / taken:.0f} |")
 
 
+def splits_when_shuffled(cohort: survpath.Cohort, patients: int, seed: int) -> bool:
+    """Of some patients, with the features dealt out afresh among their visits."""
+    rng = np.random.default_rng(seed)
+    some = cohort.take(rng.choice(len(cohort), patients, replace=False))
+    features = some.visits.select(*some.feature_inputs, "^_rule:.*$")[rng.permutation(some.visits.height)]
+    return bool(find_splits(replace(some, visits=some.visits.with_columns(features))))
+
+
+def shuffled_features(cohorts: Path, repeats: int) -> None:
+    cohort = survpath.read(cohorts / "hcc.csv", cohorts / "hcc.toml")
+    print(f"\n| HCC with shuffled features, {repeats} cohorts | Cascade splits |\n|---|---|")
+    for patients in (150, len(cohort)):
+        found = run_jobs(partial(splits_when_shuffled, cohort, patients), range(repeats), label="Shuffled")
+        print(f"| {patients:,} patients | {np.mean(found):.1%} |")
+
+
 def without_signal(job: tuple[int, int]) -> tuple[bool, bool, float]:
     patients, seed = job
     train, test = (survpath.simulate(size, seed=2 * seed + i, kind="null") for i, size in enumerate((patients, 1000)))
     cohort, new = survpath.read(train.visits, train.study), survpath.read(test.visits, test.study)
-    model, rows = survpath.fit(cohort, method="fused"), new.rows_with_time_left(2)
-    c_index = concordance(new.months_left[rows], new.event[rows], model.individual.predict(new, rows).risk).value
+    model, rows = survpath.fit(cohort, method="fused"), new.visits_in(2)
+    c_index = concordance(new.outcome(rows), model.individual.predict(new, rows).risk).value
     return bool(find_splits(cohort)), bool(model.map.card.lines), c_index
 
 
@@ -64,13 +84,14 @@ def interval(job: tuple[int, bool, int]) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=Path, help="the folder with hcc.csv and hcc-paper.toml")
+    parser.add_argument("--cohorts", type=Path, help="the folder with hcc.csv, hcc.toml and hcc-paper.toml")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     repeats = 10 if args.quick else 100
     if args.cohorts:
         cascade_speed(args.cohorts)
+        shuffled_features(args.cohorts, 5 * repeats)
     print(
         f"\n| No signal, {repeats} cohorts | Cascade splits | Fused map splits | Individual C (SD) |\n|---|---|---|---|"
     )

@@ -13,7 +13,7 @@ LABELS = {
 }
 INTERVALS = 10
 PAST = 0.4  # a ridge then shrinks the past harder than the present; trees are unmoved
-RIDGES = (10.0, 30.0, 100.0, 300.0, 1000.0)
+RIDGES = (2.0, 6.0, 20.0, 60.0, 200.0)  # for each visit that a patient has
 
 
 def history(encoder, cohort):
@@ -27,31 +27,32 @@ def history(encoder, cohort):
 
 
 def rival(fit):
-    """A learner from `fit(x, time, event, patient)`, which returns a function from (x, months) to a prediction."""
+    """A learner from `fit(x, outcome)`, which returns a function from (x, months) to a prediction."""
 
     def learn(cohort):
         rows = np.flatnonzero(scored_visits(cohort))
         encoder = Encoder.learn(cohort, rows)
         x = history(encoder, cohort)[rows]
-        predict = fit(x, cohort.months_left[rows], cohort.event[rows], cohort.patient[rows])
+        predict = fit(x, cohort.outcome(rows))
         return Learned({fit.__name__: lambda other, rows, months: predict(history(encoder, other)[rows], months)})
 
     return learn
 
 
-def supermodel(x, time, event, patient):
+def supermodel(x, outcome):
     """One Cox model on the pooled slices, with its ridge chosen by cross-validated partial likelihood."""
 
     def likelihood(ridge, held):
-        model = CoxPredictor.learn(time[~held], event[~held], x[~held], ridge)
-        return CoxLikelihood(time[held], event[held]).of_log_hazards(x[held] @ model.coefficients)[0]
+        model = CoxPredictor.learn(outcome[~held], x[~held], ridge)
+        return CoxLikelihood(outcome.time[held], outcome.event[held]).of_log_hazards(x[held] @ model.coefficients)[0]
 
-    ridge = max(RIDGES, key=lambda ridge: sum(likelihood(ridge, patient % 3 == fold) for fold in range(3)))
-    return CoxPredictor.learn(time, event, x, ridge).predict
+    ridge = max(RIDGES, key=lambda ridge: sum(likelihood(ridge, outcome.patient % 3 == fold) for fold in range(3)))
+    return CoxPredictor.learn(outcome, x, ridge).predict
 
 
-def intervals(time, event):
+def intervals(outcome):
     """Edges that share out the deaths, and each row's exposure and deaths between them."""
+    time, event = outcome.time, outcome.event
     edges = np.unique([0, *np.quantile(time[event], np.arange(1, INTERVALS + 1) / INTERVALS)])
     exposure = np.clip(time[:, None] - edges[:-1], 0, np.diff(edges))
     return edges, exposure, event[:, None] & (exposure > 0) & (time[:, None] <= edges[1:])
@@ -67,11 +68,11 @@ def from_hazards(edges, hazards, months):
     return Prediction(-survival(np.linspace(0, max(edges[-2], edges[1]), 25)).mean(axis=1), survival(months))
 
 
-def forest(x, time, event, patient):
+def forest(x, outcome):
     """Trees split on log-rank scores (martingale residuals); a patient's hazard comes from their leaves' patients."""
     from sklearn.ensemble import RandomForestRegressor
 
-    edges, exposure, deaths = intervals(time, event)
+    edges, exposure, deaths = intervals(outcome)
     residuals = deaths.sum(axis=1) - exposure @ (deaths.sum(axis=0) / exposure.sum(axis=0))
     trees = RandomForestRegressor(
         200, min_samples_leaf=15, max_features="sqrt", max_samples=min(len(x), 20_000), random_state=0
@@ -89,11 +90,11 @@ def forest(x, time, event, patient):
     return predict
 
 
-def boosting(x, time, event, patient):
+def boosting(x, outcome):
     """Poisson boosting on one row per visit and interval, with the number of trees chosen on a fifth of patients."""
     import lightgbm
 
-    edges, exposure, deaths = intervals(time, event)
+    edges, exposure, deaths = intervals(outcome)
     base = np.log(deaths.sum(axis=0).clip(0.5) / exposure.sum(axis=0))
     row, interval = np.nonzero(exposure)
     data = lightgbm.Dataset(
@@ -104,7 +105,9 @@ def boosting(x, time, event, patient):
     )
     settings = {"objective": "poisson", "learning_rate": 0.05, "num_leaves": 8, "min_data_in_leaf": 50}
     settings |= {"feature_fraction": 0.5, "lambda_l2": 10, "num_threads": 1, "deterministic": True, "verbose": -1}
-    inner, check = (data.subset(np.flatnonzero((patient[row] % 5 == 0) == side).tolist()) for side in (False, True))
+    inner, check = (
+        data.subset(np.flatnonzero((outcome.patient[row] % 5 == 0) == side).tolist()) for side in (False, True)
+    )
     trial = lightgbm.train(settings, inner, 1000, [check], callbacks=[lightgbm.early_stopping(50, verbose=False)])
     booster = lightgbm.train(settings, data, trial.best_iteration)
 

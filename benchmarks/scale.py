@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 # Each job runs on this many patients, and on ten times as many.
-JOBS = {"check": 100_000, "fit --no-individual": 100_000, "fit": 10_000, "compare": 2_000, "restage": 20_000}
+JOBS = {
+    "check": 100_000,
+    "fit --method cascade --no-individual": 100_000,
+    "fit": 10_000,
+    "compare": 2_000,
+    "restage": 20_000,
+}
 
 
 class Cost(NamedTuple):

@@ -27,11 +27,10 @@ COMMANDS = [
     "simulate --patients {patients} -o .",
     "init visits.csv -o draft.toml",
     f"check {DATA}",
-    f"fit {DATA} --no-individual -o cascade.json",
+    f"fit {DATA} --method cascade --no-individual -o cascade.json",
     f"fit {DATA} -o model.json",
-    f"fit {DATA} --method fused -o fused.json",
     "show model.json",
-    "restage fused.json visits.csv --history -o staged.csv",
+    "restage model.json visits.csv --history -o staged.csv",
     f"compare {DATA} -o compared.csv",
     f"report {DATA} -o report.html",
     f"effects fit {DATA} --treatment resection -o effects.json",
@@ -64,7 +63,7 @@ def calls(patients):
         "check('visits.csv', 'study.toml')",
         "cohort = read('visits.csv', 'study.toml')",
         "stage(cohort)",
-        "fit(cohort, individual=False)",
+        "fit(cohort, method='cascade', individual=False)",
         "fit(cohort, method='fused')",
         "model = load('model.json')",
         "model.restage('visits.csv')",
@@ -116,7 +115,7 @@ def time_commands(patients, wanted):
 def time_to_serve():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command, start = [sys.executable, "-m", "survpath", "serve", "fused.json", "--port", str(port)], time.perf_counter()
+    command, start = [sys.executable, "-m", "survpath", "serve", "model.json", "--port", str(port)], time.perf_counter()
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:

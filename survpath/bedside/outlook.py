@@ -14,7 +14,7 @@ from survpath.cohort.cohort import Cohort
 from survpath.cohort.sources.table import Upload
 from survpath.cohort.study.names import Names
 from survpath.maps.map import ROOT, Node
-from survpath.prognosis.model import Model
+from survpath.prognosis.model import REFIT, Model
 from survpath.prognosis.notes import without_unseen_levels
 from survpath.prognosis.restage import restage
 from survpath.report import map_words
@@ -74,14 +74,15 @@ class OutlookPanel(Panel):
         node = None if position is None else nodes[position]
         systems = list(staging.stage(cohort).values())
         lines = self._lines(cohort, node)
+        notes = [
+            labelled(note) for note in (now["note"] or "").split("; ") if note and not note.startswith(_SAID_ABOVE)
+        ]
         context = {
             "now": now,
             "rows": rows,
             "node": node,
             "plot": Plot.of(lines) if lines else None,
-            "notes": [
-                labelled(note) for note in (now["note"] or "").split("; ") if note and not note.startswith(_SAID_ABOVE)
-            ],
+            "notes": [REFIT, *notes] if self.model.map.looks_ahead else notes,
             "flags": [key for key in self.model.map.key_nodes if key.node == position and not key.lacks],
             "systems": [(system, system.label.to_list(), system.why_not(len(rows) - 1)) for system in systems],
             "layout": self.layout,

@@ -67,6 +67,8 @@ def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
 def _summary(found: "Check") -> list[list[str]]:
     import polars as pl
 
+    from survpath.cohort.follow_up import whom_models_use
+
     outcomes, cohort = found.outcomes, found.cohort
     competing = f"{outcomes['competing']:,} competing events, " if outcomes["competing"] else ""
     shares = pl.format("{}%", (pl.col("unknown", "carried") * 100).round(1)).name.keep()
@@ -75,7 +77,7 @@ def _summary(found: "Check") -> list[list[str]]:
         found.sources,
         _table(
             pl.DataFrame(
-                [(step.step, step.patients, step.rows) for step in cohort.flow],
+                [(step.step, step.patients, step.rows) for step in (*cohort.flow, *whom_models_use(cohort))],
                 ["step", "patients", "rows"],
                 orient="row",
             )

@@ -16,9 +16,7 @@ from survpath.cli import options
 @click.option(
     "--method",
     type=click.Choice(["cascade", "fused"]),
-    default="cascade",
-    show_default=True,
-    help="The published cascade, or the fused map, which is more accurate on new patients.",
+    help="The fused map (the default), or the published cascade, which is less accurate on new patients.",
 )
 @click.option("--individual/--no-individual", default=True, help="Also fit the individual estimator (the default).")
 @click.option("--validate", is_flag=True, help="Also cross-validate, and save the held-out accuracy in the model.")
@@ -27,7 +25,7 @@ from survpath.cli import options
 def fit(
     data: Path,
     study: Path,
-    method: Literal["cascade", "fused"],
+    method: Literal["cascade", "fused"] | None,
     individual: bool,
     validate: bool,
     scheduler: str | None,
@@ -36,12 +34,10 @@ def fit(
     """Fit a survival map to visit histories, and save the model."""
     from survpath.report.terminal import model_summary
     from survpath.workflows import fitting
-    from survpath.workflows.reading import read, read_for_cascade
+    from survpath.workflows.reading import read
 
-    if method == "cascade" and not (individual or validate):
-        cohort = read_for_cascade(data, study)
-    else:
-        cohort = read(data, study)
+    cohort = read(data, study)
+    if individual or method != "cascade":
         _import_lightgbm_alone()
     fitted = fitting.fit(cohort, method=method, individual=individual, validate=validate, scheduler=scheduler)
     fitted.save(output)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.study import Study
+from survpath.stats.outcome import Outcome
 
 DAYS_PER_MONTH = 365.25 / 12
 UNKNOWN = -1
@@ -115,11 +116,27 @@ class Cohort:
         """Every value column that some feature reads, once each."""
         return list(dict.fromkeys(name for names in self.feature_columns.values() for name in names))
 
-    def rows_with_time_left(self, slice_: int) -> np.ndarray:
-        """The visits that a slice is estimated and scored on: each patient's newest, if they lived on after it."""
-        rows = self.slice_rows[slice_ - 1]
-        rows = rows[rows >= 0]
-        return rows[self.months_left[rows] > 0]
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """For each visit, whether survival is counted from it. That can be told on the day, unlike `newest`.
+
+        A row with no time left records the outcome, and is no visit to predict from. At time zero it still counts,
+        as the patient would otherwise be lost, and only because they died so soon.
+        """
+        return (self.slice >= 1) & ((self.months_left > 0) | (self.day == 0))
+
+    def visits_in(self, slice_: int) -> np.ndarray:
+        """Every visit of a slice from which survival is counted."""
+        return np.flatnonzero(self.counts & (self.slice == slice_))
+
+    def first_of_each(self, rows: np.ndarray) -> np.ndarray:
+        """Of some visits, in ascending order, each patient's first."""
+        return rows[np.diff(self.patient[rows], prepend=-1) != 0]
+
+    def outcome(self, rows: np.ndarray) -> Outcome:
+        """In months from each of these visits."""
+        competing = self.competing[rows] if self.study.data.competing_values else None
+        return Outcome(self.months_left[rows], self.event[rows], self.patient[rows], competing)
 
     def treatments_before(self, name: str, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
         """How often each patient had been given a treatment strictly before the matching day."""

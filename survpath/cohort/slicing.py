@@ -26,11 +26,17 @@ def snap(days: np.ndarray) -> np.ndarray:
     return np.where(abs(days - whole) < 1e-3, whole, np.rint(days * 2**20) / 2**20) + 0.0
 
 
+def landmark_day(study: Study, slice_: int) -> float:
+    """The day on which a slice ends. After a stated time zero slice 1 runs on, as the work-up follows the diagnosis."""
+    work_up = 0.0 if study.data.zero is None else MONTH / 2
+    return max(work_up, (slice_ - 1) * study.slices.months * MONTH)
+
+
 def place(patient: np.ndarray, day: np.ndarray, study: Study, **measured: pl.Series) -> pl.DataFrame:
     """For rows sorted by patient and day, one row a visit: its `slice`, `newest`, and last row's `position`."""
     position = pl.int_range(len(day), dtype=pl.UInt32, eager=True)
     rows = pl.DataFrame({"position": position, "patient": patient, "day": day, **measured})
-    settings = {"width": study.slices.months * MONTH, "work_up": 0.0 if study.data.zero is None else MONTH / 2}
+    settings = {"width": study.slices.months * MONTH, "work_up": landmark_day(study, 1)}
     return query(script("slices"), settings, rows=rows)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from survpath.errors import FileError, SurvpathError
 from survpath.files.atomic import PathLike, write_file
+from survpath.files.migration import from_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Saved = TypeVar("Saved")
 
 
@@ -39,8 +40,10 @@ def load(type_: type[Saved], kind: str, path: PathLike) -> Saved:
     if document.get("checksum") != _checksum(content):
         raise _damaged(path, "its content does not match its checksum")
     try:
+        if document["format_version"] == 1:
+            content = from_version_1(kind, content)
         return msgspec.convert(content, type_, dec_hook=_array)
-    except (msgspec.ValidationError, SurvpathError) as error:
+    except (msgspec.ValidationError, SurvpathError, LookupError, TypeError) as error:
         raise _damaged(path, str(error).rstrip(".")) from error
 
 

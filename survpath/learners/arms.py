@@ -15,6 +15,7 @@ import numpy as np
 from survpath.parallel import one_thread
 from survpath.stats.cox import CoxLikelihood, breslow
 from survpath.stats.folds import deal_folds
+from survpath.stats.outcome import Outcome
 
 Fitted = TypeVar("Fitted")
 FOLDS = 5
@@ -33,6 +34,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return Outcome(self.time, self.event, self.patient)
 
     @property
     def patients(self) -> int:

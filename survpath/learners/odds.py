@@ -26,8 +26,9 @@ class OddsLikelihood:
     """log H is piecewise linear in log time. Its slopes and intercept come first among the coefficients."""
 
     def __init__(self, time: np.ndarray, event: np.ndarray, weight: np.ndarray, frailty: float = 1.0) -> None:
-        self.time, self.event, self.weight, self.frailty = time, event, weight, frailty
-        log_time = np.log(time)
+        self.time, self.shift = _untied(time, event)
+        self.event, self.weight, self.frailty = event, weight, frailty
+        log_time = np.log(self.time)
         knots = _knots(log_time[event])
         starts, ends = np.append(-np.inf, knots), np.append(knots, np.inf)
         pieces = log_time[:, None].clip(starts, ends) - np.median(log_time).clip(starts, ends)
@@ -88,12 +89,30 @@ class OddsLikelihood:
             expected_frailty = (1 + self.frailty * self.event) / (1 + self.frailty * own * np.exp(scores))
             cumulative = np.append(0.0, risk_sets.baseline(scores + np.log(expected_frailty)))
             own = cumulative[steps]
-        return cumulative[risk_sets.death_times.searchsorted(at * (1 + 1e-9), side="right")]
+        return cumulative[risk_sets.death_times.searchsorted((at + self.shift) * (1 + 1e-9), side="right")]
 
 
 def odds_survival(scores: np.ndarray, baseline: np.ndarray, frailty: float) -> np.ndarray:
     """(scores, times)."""
     return (1 + frailty * np.exp(scores)[:, None] * baseline) ** (-1 / frailty)
+
+
+def _untied(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, float]:
+    """Times above zero with no two deaths tied, as this likelihood needs, and how far all were moved to get there.
+
+    Deaths that a coarse clock puts at one time are spread, in a seeded order, over the tick that ends then.
+    """
+    distinct, position = np.unique(time, return_inverse=True)
+    tick = float(np.median(np.diff(distinct))) if len(distinct) > 1 else float(distinct[0]) or 1.0
+    shift = tick if distinct[0] == 0 else 0.0
+    room = np.minimum(np.diff(distinct + shift, prepend=0), tick)
+    deaths = np.random.default_rng(0).permutation(np.flatnonzero(event))
+    deaths = deaths[position[deaths].argsort(kind="stable")]
+    tie = position[deaths]
+    rank = np.arange(len(deaths)) - tie.searchsorted(tie)
+    untied = time + shift
+    untied[deaths] -= room[tie] * rank / np.bincount(tie)[tie]
+    return untied, shift
 
 
 def _knots(log_deaths: np.ndarray) -> np.ndarray:

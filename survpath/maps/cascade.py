@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from survpath.cohort.cohort import UNKNOWN, Cohort
+from survpath.cohort.follow_up import from_landmark
 from survpath.maps.map import OFF_MAP, ROOT, Decision, Node
 from survpath.maps.offered import offered_rules
 from survpath.maps.rules import Findings, Rule
 from survpath.maps.splitter import Splitter
 from survpath.maps.walk import grouped, walk_slices
 from survpath.parallel import thread_pool
+from survpath.stats.outcome import Outcome
 
 _ROWS_WORTH_THREADS = 50_000
 
@@ -40,19 +42,21 @@ def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[B
     splitter = Splitter(cohort.study, rules, hazard_ratios=hazard_ratios)
     branches = [Branch(0, "", "all patients", None)]
 
-    def decide(visits: np.ndarray) -> Decision:
-        event = cohort.event[visits]
-        enough = np.count_nonzero(event) >= splitter.deaths_needed
-        return splitter.decide(cohort.months_left[visits], event, findings.answers(rules if enough else [], visits))
+    def decide(visits: np.ndarray, outcome: Outcome) -> Decision:
+        enough = np.count_nonzero(outcome.event) >= splitter.deaths_needed
+        return splitter.decide(outcome, findings.answers(rules if enough else [], visits))
 
     def grow_slice(slice_: int, previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
         previous = descend(branches, findings, slice_ - 1, previous, rows)
-        counted = ((cohort.slice[rows] == slice_) & (cohort.months_left[rows] > 0)).nonzero()[0]
-        counted = counted[cohort.months_left[rows[counted]].argsort()]
-        groups = grouped(previous[counted], len(branches))
+        node_of = np.full(len(cohort), len(branches))  # one past the last, for a path that has ended
+        node_of[cohort.patient[rows]] = previous
+        visits, outcome = _growth_rows(cohort, slice_)
+        by_time = outcome.time.argsort()  # once here, so that each node's own sort is quick
+        groups = grouped(node_of[cohort.patient[visits[by_time]]], len(branches) + 1)
         parents = [index for index, branch in enumerate(branches) if branch.slice == slice_ - 1]
-        visits = [rows[counted[groups[index]]] for index in parents]
-        decisions = threads.map(decide, visits) if len(counted) > _ROWS_WORTH_THREADS else map(decide, visits)
+        members = [by_time[groups[index]] for index in parents]
+        each = threads.map if len(visits) > _ROWS_WORTH_THREADS else map
+        decisions = each(lambda own: decide(visits[own], outcome[own]), members)
         for index, decision in zip(parents, decisions, strict=True):
             branch = branches[index]
             branch.decision = decision
@@ -64,6 +68,14 @@ def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[B
 
     with thread_pool() as threads:
         return branches, walk_slices(cohort, grow_slice)
+
+
+def _growth_rows(cohort: Cohort, slice_: int) -> tuple[np.ndarray, Outcome]:
+    if cohort.study.slices.origin == "end":
+        return from_landmark(cohort, slice_)
+    rows = cohort.slice_rows[slice_ - 1]
+    rows = rows[(rows >= 0) & (cohort.months_left[rows] > 0)]  # the paper's rows, which look ahead
+    return rows, cohort.outcome(rows)
 
 
 def splitting_rule(node: Branch | Node) -> Rule | None:

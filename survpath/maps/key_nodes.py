@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
-from survpath.maps.map import OFF_MAP, ROOT, KeyNode, Node, SurvivalMap, Transfer
+from survpath.cohort.cohort import Cohort
+from survpath.maps.map import OFF_MAP, ROOT, KeyNode, Node, Routes, SurvivalMap, Transfer
+from survpath.maps.moves import Moves
 from survpath.stats.curves import kaplan_meier
 
 Assessed = tuple[KeyNode, float]  # with how near it came to qualifying; larger is nearer
 
 
 def find_key_nodes(
-    survival_map: SurvivalMap, cohort: Cohort, by_slice: np.ndarray, members: list[np.ndarray]
+    survival_map: SurvivalMap, cohort: Cohort, routes: Routes, members: list[np.ndarray]
 ) -> list[KeyNode]:
     """Every node that qualifies and, for a kind of which none does, the nearest. `members` are each node's visits."""
-    assessor = _Assessor(survival_map, cohort, by_slice, members)
+    assessor = _Assessor(survival_map, cohort, routes, members)
     found: list[KeyNode] = []
     for kind in (assessor.chance(), assessor.incurable(), assessor.long_term()):
         assessed = list(kind)
@@ -24,33 +25,13 @@ def find_key_nodes(
     return found
 
 
-def nodes_seen_in(survival_map: SurvivalMap, cohort: Cohort, by_slice: np.ndarray) -> np.ndarray:
-    """(slices, patients): the node, where a visit in that slice placed the patient in one; else OFF_MAP."""
-    slices = np.array([*(node.slice for node in survival_map.nodes), OFF_MAP], dtype=np.int16)
-    placed = (cohort.slice_rows >= 0) & (slices[by_slice] == np.arange(1, len(by_slice) + 1)[:, None])
-    return np.where(placed, by_slice, OFF_MAP)
-
-
-def moves(
-    cohort: Cohort, seen_in: np.ndarray, rows: np.ndarray, treatment: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From each visit: whether treated before the next slice's visit, the node there, and whether dead by its end."""
-    patient, slice_, day = cohort.patient[rows], cohort.slice[rows], cohort.day[rows]
-    following = cohort.slice_rows[slice_, patient]
-    next_slice_ends = slice_ * (cohort.study.slices.months * DAYS_PER_MONTH)
-    until = np.where(following >= 0, cohort.day[following], next_slice_ends)
-    before, by_then = (cohort.treatments_before(treatment, patient, when) for when in (day, until))
-    died = cohort.event[rows] & (day + cohort.months_left[rows] * DAYS_PER_MONTH <= next_slice_ends + 1e-6)
-    return by_then > before, seen_in[slice_, patient], died
-
-
 class _Assessor:
-    def __init__(
-        self, survival_map: SurvivalMap, cohort: Cohort, by_slice: np.ndarray, members: list[np.ndarray]
-    ) -> None:
-        self.nodes, self.method, self.cohort, self.members = survival_map.nodes, survival_map.method, cohort, members
-        self.settings, self.last_slice = cohort.study.key_nodes, len(by_slice)
-        self.seen_in = nodes_seen_in(survival_map, cohort, by_slice)
+    def __init__(self, survival_map: SurvivalMap, cohort: Cohort, routes: Routes, members: list[np.ndarray]) -> None:
+        self.nodes, self.method = survival_map.nodes, survival_map.method
+        self.cohort, self.settings = cohort, cohort.study.key_nodes
+        self.last_slice = len(routes.by_slice)
+        self.arrivals = [cohort.first_of_each(rows) for rows in members]
+        self.moves = Moves(survival_map, cohort, routes)
         self.medians = np.array([node.prognosis.median.at_least for node in self.nodes])
         self.estimable = [i for i, node in enumerate(self.nodes) if i != ROOT and node.borrowed_from is None]
 
@@ -67,17 +48,21 @@ class _Assessor:
         longer = own_curve & np.append((self.medians >= limit) | ~reached, False)
         assessed = [i for i in self.estimable if self.nodes[i].slice < self.last_slice and reached[i]]
         short = [i for i in assessed if self.medians[i] < limit] or sorted(assessed, key=self.medians.__getitem__)[:1]
+        last_in_longer = self.moves.last_visit_in(longer)
+        last_with_curve = self.moves.last_visit_in(own_curve)
         for index in short:
-            later = self.seen_in[self.nodes[index].slice :, self.cohort.patient[self.members[index]]]
-            share = longer[later].any(axis=0).mean()
+            arrivals = self.arrivals[index]
+            patients = self.cohort.patient[arrivals]
+            share = (last_in_longer[patients] > arrivals).mean()
+            onward = self.cohort.slice[np.maximum(last_with_curve[patients], arrivals)] > self.nodes[index].slice
             lacks = [] if self.medians[index] < limit else [f"a median under {limit:g} months"]
             lacks += (
                 [] if share < allowed else [f"under {allowed:.0%} of patients reaching a node with a longer median"]
             )
             evidence = (
-                f"Median survival {self._median(index)}; {share:.0%} of its {later.shape[1]} patients later reached "
+                f"Median survival {self._median(index)}; {share:.0%} of its {len(patients)} patients later reached "
                 f"a node with a median of {limit:g} months or more. "
-                f"{'A' if own_curve[later].any() else 'No'} later node of theirs has enough patients for a curve."
+                f"{'A' if onward.any() else 'No'} later node of theirs has enough patients for a curve."
             )
             yield KeyNode(index, "incurable", evidence, lacks), -share
 
@@ -87,14 +72,11 @@ class _Assessor:
         options = [(i, found) for i in self.estimable if (found := self._better_destinations(i))]
         if not options:
             return
-        sizes = [len(self.members[index]) for index, _ in options]
-        rows = np.concatenate([self.members[index] for index, _ in options])
-        moved = moves(self.cohort, self.seen_in, rows, treatment)
-        treated, destination, died = (np.split(part, np.cumsum(sizes)[:-1]) for part in moved)
+        ends = np.cumsum([len(self.arrivals[index]) for index, _ in options])[:-1]
+        rows = np.concatenate([self.arrivals[index] for index, _ in options])
+        treated, destination, died = (np.split(part, ends) for part in self.moves.after(rows, treatment))
         for (index, (better, gap)), given, went, dead in zip(options, treated, destination, died, strict=True):
-            is_better = np.zeros(len(self.nodes), dtype=bool)
-            is_better[better] = True
-            outcome = np.where(went == OFF_MAP, np.where(dead, 2, 3), ~is_better[went])
+            outcome = np.where(went == OFF_MAP, np.where(dead, 2, 3), ~np.isin(went, better))
             untreated_counts, treated_counts = np.bincount(4 * given + outcome, minlength=8).reshape(2, 4).tolist()
             yield self._assess_chance(index, better, gap, treated_counts, untreated_counts)
 
@@ -132,17 +114,19 @@ class _Assessor:
         if len(sides) < 2 or len(node.children) < 2 or self._ranked(sides)[0] == index:
             return None
         better, worse = self._ranked(node.children)
-        return [better], self._gap(better, self.nodes[worse].prognosis.median.months)
+        # A patient who changed sides within the slice goes on along the other path, where "up" is a node as good.
+        went = self.moves.next_visits(self.arrivals[index])[1]
+        elsewhere = sorted(set(went.tolist()).intersection(self.estimable).difference(node.children))
+        as_good = [other for other in elsewhere if self._ranked([other, better])[0] == other]
+        return [better, *as_good], self._gap(better, self.nodes[worse].prognosis.median.months)
 
     def _better_bands(self, index: int) -> tuple[list[int], float | None] | None:
-        node, cohort = self.nodes[index], self.cohort
-        patients = cohort.patient[self.members[index]]
-        went, rows = self.seen_in[node.slice, patients], cohort.slice_rows[node.slice, patients]
+        rows, went = self.moves.next_visits(self.arrivals[index])
         no_worse = [i for i in np.unique(went[went > ROOT]).tolist() if self.medians[i] >= self.medians[index]]
         found = None
         for count in range(len(no_worse), 0, -1):  # a slice's nodes are stored best first
-            rest = rows[(went > no_worse[count - 1]) & (cohort.months_left[rows] > 0)]
-            gap = self._gap(no_worse[count - 1], kaplan_meier(cohort.months_left[rest], cohort.event[rest]).median())
+            rest = rows[(went > no_worse[count - 1]) & self.cohort.counts[rows]]
+            gap = self._gap(no_worse[count - 1], kaplan_meier(self.cohort.outcome(rest)).median())
             found = no_worse[:count], gap
             if (gap or 0) > self.settings.chance_gap_months:
                 break

@@ -19,7 +19,7 @@ class Median(msgspec.Struct, frozen=True):
     months: float | None
     lower: float | None
     upper: float | None
-    at_risk: int  # still under observation at the median
+    at_risk: int  # patients still under observation at the median
     follow_up: float
 
     @property
@@ -94,8 +94,9 @@ class Node(msgspec.Struct, frozen=True):
     name: str  # "root", or slice and rank of prognosis: "S3A" is the best node of slice 3
     slice: int  # 0 for the root
     condition: str  # what brings a patient here: "afp > 400", "no split", "5 to 8 points"
-    patients: int  # seen in this slice, with time left
+    patients: int  # with a visit in this node; one who moved within the slice is in another of its nodes too
     deaths: int
+    visits: int  # that the prognosis is counted from
     prognosis: Prognosis
     borrowed_from: int | None = None  # too few patients: the prognosis is that of this node up the path
     # Cascade only.
@@ -167,6 +168,7 @@ class SurvivalMap(msgspec.Struct, frozen=True):
     card: Card | None = None
     # Every node that qualifies and, for a kind of which none does, the nearest one.
     key_nodes: list[KeyNode] = []
+    looks_ahead: bool = False  # a cascade of format 1, whose curves count from each slice's newest visit
 
     def flags(self) -> list[str | None]:
         """For each node, the kinds of key node that it qualifies as, if any."""

@@ -7,9 +7,9 @@ import numpy as np
 from survpath.cohort.cohort import Cohort
 from survpath.maps.cascade import descend
 from survpath.maps.fused import band_step, bands_of, totals_of
-from survpath.maps.map import OFF_MAP, ROOT, Routes, SurvivalMap
+from survpath.maps.map import OFF_MAP, Routes, SurvivalMap
 from survpath.maps.rules import Findings
-from survpath.maps.walk import walk_slices
+from survpath.maps.walk import walk_visits
 
 
 def route(survival_map: SurvivalMap, cohort: Cohort) -> Routes:
@@ -18,16 +18,7 @@ def route(survival_map: SurvivalMap, cohort: Cohort) -> Routes:
         step = band_step(bands_of(survival_map), totals_of(survival_map.card.lines, cohort))
     else:
         step = partial(descend, survival_map.nodes, Findings(cohort))
-    by_slice = walk_slices(cohort, step)
-    by_visit = np.full(cohort.visits.height, OFF_MAP, dtype=np.int32)
-    previous = np.full(len(cohort), ROOT, dtype=np.int32)
-    for slice_, reached in enumerate(by_slice, start=1):
-        rows = (cohort.slice == slice_).nonzero()[0]
-        by_visit[rows] = reached[cohort.patient[rows]]
-        earlier = rows[~cohort.newest[rows] & (by_visit[rows] != OFF_MAP)]
-        by_visit[earlier] = step(slice_, previous[cohort.patient[earlier]], earlier)
-        previous = reached
-    return Routes(by_slice, by_visit)
+    return walk_visits(cohort, step)
 
 
 def node_risks(survival_map: SurvivalMap, nodes: np.ndarray, slices: np.ndarray | int) -> np.ndarray:

@@ -11,6 +11,7 @@ from survpath.maps.rules import Rule
 from survpath.stats.cox import CoxLikelihood, Solution, Ties, independent_columns, two_group_hazard_ratio
 from survpath.stats.logrank import logrank
 from survpath.stats.normal import adjust_p_values, chi_square_p, normal_quantile
+from survpath.stats.outcome import Outcome
 
 TIE = 1e-6
 _SETTLED = 1e-4  # with the last Newton step credited, log likelihoods are then right to well within TIE
@@ -24,9 +25,11 @@ class Splitter:
         z = normal_quantile(1 - self.level / 2) + normal_quantile(study.map.power)
         self.deaths_needed = math.ceil(z**2 / (0.25 * math.log(study.map.detectable_hr) ** 2))  # Hsieh and Lavori
 
-    def decide(self, time: np.ndarray, event: np.ndarray, answers: np.ndarray) -> Decision:
+    def decide(self, outcome: Outcome, answers: np.ndarray) -> Decision:
         """`answers` is (rules, patients)."""
-        patients, deaths, smallest = len(time), int(np.count_nonzero(event)), self.settings.min_node
+        time, event = outcome.time, outcome.event
+        patients, deaths = len(outcome), int(np.count_nonzero(event))
+        smallest = self.settings.min_node
         if deaths < self.deaths_needed:
             return Decision(patients, deaths, f"too few deaths: {deaths}, where {self.deaths_needed} are needed")
         yes, no = ((answers == answer).sum(axis=1, dtype=np.int32) for answer in (1, 0))
@@ -34,7 +37,8 @@ class Splitter:
         if not len(tested):
             return Decision(patients, deaths, f"no rule leaves {smallest} patients on each side")
 
-        statistics = logrank(time, event, answers[tested])
+        screened = logrank(outcome, answers[tested])
+        statistics = screened.chi_square if self.settings.adjust == "none" else screened.deviance
         p = np.array([chi_square_p(statistic) for statistic in statistics.tolist()])
         adjusted = adjust_p_values(p, self.settings.adjust)
         passed = self._best_of_each_feature(tested, statistics, adjusted < self.level)
@@ -48,8 +52,8 @@ class Splitter:
 
         importance, outcomes = _eliminate(time, event, answers[tested[passed]], self.level, self.settings.ties)
         candidates = [
-            Candidate(self.rules[tested[i]].text, float(p[i]), float(adjusted[i]), rise, outcome)
-            for i, rise, outcome in zip(passed, importance, outcomes, strict=True)
+            Candidate(self.rules[tested[i]].text, float(p[i]), float(adjusted[i]), rise, fate)
+            for i, rise, fate in zip(passed, importance, outcomes, strict=True)
         ]
         if "chosen" not in outcomes:
             reason = f"no screened rule held at level {self.level:.2g} in the Cox model"

@@ -33,7 +33,7 @@ class Member(msgspec.Struct, frozen=True, eq=False):
 class Individual(msgspec.Struct, frozen=True, eq=False):
     design: Design
     members: list[Member]
-    typical_variance: float  # of a training visit's score
+    typical_variance: float  # of a training visit's score, with what a missed interaction may add
     frailty: float
     months: np.ndarray
     baseline: np.ndarray  # H of the odds-rate model at `months`
@@ -104,7 +104,7 @@ class Outlook:
     def band(self, months: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """95% limits from the grouped jackknife over the members.
 
-        Five members give a noisy variance and none of the bias, so the typical visit's variance is added to it.
+        Five members give a noisy variance and none of the bias, so the typical visit's error is added to it.
         """
         margin = Z95 * np.sqrt(
             jackknife_variance(self.member_scores) + self.estimator.typical_variance + self.unknown_variance

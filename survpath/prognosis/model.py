@@ -26,6 +26,11 @@ from survpath.prognosis.training import as_teacher, fit_individual
 if TYPE_CHECKING:
     import altair
 
+REFIT = (
+    "This cascade should be refitted. An earlier survpath counted its survival from each slice's newest visit, which "
+    "is often the newest because the patient then died. Its nodes' figures may be too low, and its splits spurious."
+)
+
 
 class HeldOut(msgspec.Struct, frozen=True):
     """One system's cross-validated Harrell's C, averaged over slices, with its 95% interval."""
@@ -61,7 +66,7 @@ class Model(msgspec.Struct, frozen=True, eq=False):
     def require_same_study(self, cohort: Cohort) -> None:
         """Refuse a cohort that was read in a way that gives this model's nodes another meaning."""
         for table in ("slices", "features", "derived", "treatments"):
-            if getattr(self.study, table) != getattr(cohort.study, table):
+            if self.study.meaning_of(table) != cohort.study.meaning_of(table):
                 raise StudyError(
                     f"The model was fitted with another [{table}] than these data were read with. "
                     "Read them with the model's own study."
@@ -102,20 +107,24 @@ class Model(msgspec.Struct, frozen=True, eq=False):
         return self.chart()._repr_mimebundle_(**options)
 
 
-def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Individual = True) -> Model:
-    """Grow a map and, unless `individual` is False, fit the individual estimator (or keep one fitted on it before)."""
-    if method not in get_args(Method):
+def fit(cohort: Cohort, *, method: Method | None = None, individual: bool | Individual = True) -> Model:
+    """Grow a map and, unless `individual` is False, fit the individual estimator (or keep one fitted on it before).
+
+    Without a `method` the map is fused or, if deaths are too few for the estimator that it learns from, a cascade.
+    """
+    if method is not None and method not in get_args(Method):
         raise StudyError(f"Unknown method '{method}'. {suggest(method, get_args(Method))}")
     require_basics(cohort)
     estimator = individual if isinstance(individual, Individual) else None
-    if estimator is None and (individual or method == "fused"):
+    if estimator is None and (individual or method != "cascade"):
         try:
             estimator = fit_individual(cohort)
         except NotEstimableError as error:
             if method == "fused":
                 raise NotEstimableError(f"{error} A fused map learns from it, so use the cascade.") from None
-            warnings.warn(f"{error} The model has the map alone.", SurvpathWarning, stacklevel=2)
-    survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
+            instead = "The model has the map alone." if method else "A fused map learns from it, so this is a cascade."
+            warnings.warn(f"{error} {instead}", SurvpathWarning, stacklevel=2)
+    survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method != "cascade" else None)
     measured = [cohort.visits[name] for name, column in cohort.columns.items() if column.kind == "number"]
     ranges = {values.name: rounded_outwards(*_extremes(values)) for values in measured if values.count()}
     within_unit = [cohort.visits[name] for name, (low, high) in ranges.items() if {low, high} <= {0, 1}]
@@ -135,7 +144,10 @@ def fit(cohort: Cohort, *, method: Method = "cascade", individual: bool | Indivi
 
 def load(path: PathLike) -> Model:
     """Open a saved model."""
-    return saved.load(Model, "model", path)
+    model = saved.load(Model, "model", path)
+    if model.map.looks_ahead:
+        warnings.warn(f"{path}: {REFIT}", SurvpathWarning, stacklevel=2)
+    return model
 
 
 def _extremes(values: pl.Series) -> list[float]:

@@ -21,9 +21,11 @@ from survpath.maps.summaries import month_grid
 from survpath.parallel import one_thread
 from survpath.prognosis.design import Design, Inputs
 from survpath.prognosis.individual import Individual, Member, explained_by_title, jackknife_variance
+from survpath.prognosis.misfit import misfit_variance
 from survpath.stats.association import centred_ranks
 from survpath.stats.cox import CoxLikelihood
 from survpath.stats.folds import deal_folds
+from survpath.stats.outcome import reach
 
 MEMBERS = 5
 FEWEST_DEATHS = 10
@@ -47,7 +49,7 @@ class Blend(NamedTuple):
 def fit_individual(cohort: Cohort) -> Individual:
     cohort, folds = training_sample(cohort)
     rows = training_rows(cohort)
-    deaths = len(np.unique(cohort.patient[rows[cohort.event[rows]]]))
+    deaths = cohort.outcome(rows).deaths
     if deaths < FEWEST_DEATHS:
         raise NotEstimableError(
             f"{deaths} deaths are too few for an individual estimator, which needs {FEWEST_DEATHS}."
@@ -66,8 +68,7 @@ def as_teacher(estimator: Individual, cohort: Cohort) -> Teacher:
 
 
 def training_rows(cohort: Cohort) -> np.ndarray:
-    """Every visit from slice 1 on, not only each slice's newest: nobody knows on the day that a visit is the last."""
-    return np.flatnonzero((cohort.slice >= 1) & (cohort.months_left > 0))
+    return np.flatnonzero(cohort.counts)
 
 
 def training_sample(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
@@ -135,15 +136,18 @@ class _Trainer:
         terms = self.x[:, size:]
         explanation = np.linalg.solve(terms.T @ terms + np.diag(ridges.mean(axis=0)), terms.T @ scores)
         months = month_grid(self.cohort)
-        first_rows = self.rows[np.diff(self.cohort.patient[self.rows], prepend=-1) != 0]
+        first_rows = self.cohort.first_of_each(self.rows)
         longest = np.sort(self.cohort.months_left[first_rows])[-self.cohort.study.map.min_node :]
-        months = months[: max(2, months.searchsorted(longest[0] + 1e-6))]
+        months = months[: max(2, months.searchsorted(reach(longest[0])))]
         some = slice(None, None, 1 + len(terms) // 2000)
         inputs = Inputs(terms[some] + self.means, self.tree_inputs[some], self.missing[some])
+        jackknife = jackknife_variance(np.column_stack([member.score(inputs) for member in members])).mean()
+        today = terms[:, : len(self.design.findings)]
+        misfit = misfit_variance(today, scores, *self._slopes(scores, blend), self.cohort.patient[self.rows])
         return Individual(
             design=self.design,
             members=members,
-            typical_variance=float(jackknife_variance(np.column_stack([m.score(inputs) for m in members])).mean()),
+            typical_variance=float(jackknife + misfit),
             frailty=self.likelihood.frailty,
             months=months,
             baseline=self.likelihood.baseline(scores, blend.log_baseline, months),
@@ -262,13 +266,17 @@ class _Trainer:
         weights = np.where(ridge < 1, beta[likelihood.size :], 0.0)
         return Blend(weights, value, likelihood.basis @ beta[: likelihood.size])
 
-    def _level(self, scores: np.ndarray, blend: Blend, rows: np.ndarray) -> float:
-        """How far the overall death rate of these rows lies from everyone's, so that intervals allow for it."""
+    def _slopes(self, scores: np.ndarray, blend: Blend) -> tuple[np.ndarray, np.ndarray]:
+        """The slope of each row's log likelihood in its score, and minus its curvature."""
         likelihood = self.likelihood
         share = 0.5 + 0.5 * np.tanh((scores + blend.log_baseline + np.log(likelihood.frailty)) / 2)
         trials = likelihood.weight * (1 / likelihood.frailty + likelihood.event)
-        excess = likelihood.weight * likelihood.event - trials * share
-        return float(excess[rows].sum() / (trials * share * (1 - share))[rows].sum())
+        return likelihood.weight * likelihood.event - trials * share, trials * share * (1 - share)
+
+    def _level(self, scores: np.ndarray, blend: Blend, rows: np.ndarray) -> float:
+        """How far the overall death rate of these rows lies from everyone's, so that intervals allow for it."""
+        residuals, curvatures = self._slopes(scores, blend)
+        return float(residuals[rows].sum() / curvatures[rows].sum())
 
     def _out_of_fold(self, by_member: list[np.ndarray]) -> np.ndarray:
         scores = np.empty(len(self.x))

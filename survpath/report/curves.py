@@ -28,7 +28,8 @@ def useful_months(curves: Iterable[Curve]) -> float:
     longest = max(curve.follow_up for curve in curves) or 1.0
     ticks = month_ticks(longest, 12)
     at_risk = np.sum([curve.number_at_risk(ticks) for curve in curves], axis=0)
-    return next((tick for tick, left in zip(ticks, at_risk, strict=True) if left < 0.02 * at_risk[0]), longest)
+    remaining = np.maximum.accumulate(at_risk[::-1])[::-1]  # where patients enter late, the first ticks have few too
+    return next((tick for tick, left in zip(ticks, remaining, strict=True) if left < 0.02 * remaining[0]), longest)
 
 
 def survival_panel(
@@ -40,18 +41,16 @@ def survival_panel(
     until: float | None = None,
     bands: bool | None = None,
     colours: Sequence[str] = PALETTE,
-    at_risk: Mapping[str, Curve] | None = None,
     width: int = 520,
     height: int = 240,
 ) -> Any:
     """Curves (in months) by label, above their numbers at risk, which are also the key.
 
-    95% bands are drawn for up to three curves unless `bands` says otherwise. For weighted curves give the unweighted
-    ones as `at_risk`, so that patients are counted; there are then no bands, as Greenwood's formula does not hold.
+    95% bands are drawn for up to three curves unless `bands` says otherwise.
     """
-    until = until or useful_months((at_risk or curves).values())
+    until = until or useful_months(curves.values())
     ticks = month_ticks(until, max(4, width // 40))
-    bands = at_risk is None and (len(curves) <= 3 if bands is None else bands)
+    bands = len(curves) <= 3 if bands is None else bands
     steps, counts = [], []
     keys: list[dict[str, Any]] = []
     for row, (label, curve) in enumerate(curves.items()):
@@ -59,7 +58,7 @@ def survival_panel(
         look = {"colour": own, "dash": sum(key["colour"] == own for key in keys), "y": height + 62 + _ROW * row}
         steps.append(_steps(curve, until).with_columns(row=row, colour=pl.lit(own), dash=look["dash"]))
         keys.append({**look, "label": label})
-        numbers = (at_risk or curves)[label].number_at_risk(ticks)
+        numbers = curve.number_at_risk(ticks)
         counts += [{**look, "months": tick, "count": f"{n:,.0f}"} for tick, n in zip(ticks, numbers, strict=True)]
 
     x = _months(x_title, until, ticks)

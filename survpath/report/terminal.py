@@ -60,7 +60,7 @@ def map_text(model: Model) -> str:
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>>><<", widths, strict=True)).rstrip()
         for row in rows
     ]
-    footer = "\nSurvival counts from the visit. NR: not reached. Add --node NAME for the reasons at one node."
+    footer = "\nSurvival counts from each visit. NR: not reached. Add --node NAME for the reasons at one node."
     footer += f"\n{_NET}" if competes else ""
     return "\n".join([*(_card(survival_map.card) if survival_map.card else []), *table, footer])
 
@@ -73,7 +73,10 @@ def node_text(model: Model, name: str) -> str:
     node = model.map.nodes[index]
     prognosis = node.prognosis
     at_one_year = (words.percent(prognosis.at(12, curve)) for curve in (None, prognosis.lower, prognosis.upper))
-    lines = [f"{node.name}: {node.condition}", f"{node.patients:,} patients, {node.deaths:,} deaths"]
+    lines = [
+        f"{node.name}: {node.condition}",
+        f"{node.patients:,} patients, {node.deaths:,} deaths, {node.visits:,} visits",
+    ]
     if node.borrowed_from is not None:
         lines.append(f"Too few for a curve; these are the figures of {model.map.nodes[node.borrowed_from].name}.")
     lines += [

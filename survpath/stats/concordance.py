@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from survpath.stats.normal import Z95, chi_square_p
+from survpath.stats.outcome import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,44 +97,48 @@ class Concordance(Estimate):
 
 
 def concordance(
-    time: np.ndarray,
-    event: np.ndarray,
-    risk: np.ndarray,
-    *,
-    strata: np.ndarray | None = None,
-    death_weights: np.ndarray | None = None,
+    outcome: Outcome, risk: np.ndarray, *, strata: np.ndarray | None = None, death_weights: np.ndarray | None = None
 ) -> Concordance:
-    """Harrell's C in n log n time and linear memory. With `strata`, pairs are formed only within a stratum.
+    """Harrell's C in n log n time and linear memory. Two rows of one patient never make a pair.
 
-    With `death_weights`, a pair counts as much as the weight of the row that died first.
+    With `strata`, which must not divide a patient, pairs are formed only within a stratum. With `death_weights`, a
+    pair counts as much as the weight of the row that died first.
     """
-    time, event, risk = np.asarray(time), np.asarray(event, dtype=bool), np.asarray(risk, dtype=float)
-    if np.isnan(risk).any() or np.isnan(time).any():
+    risk, rows = np.asarray(risk, dtype=float), len(outcome)
+    if np.isnan(risk).any() or np.isnan(outcome.time).any():
         raise ValueError("concordance needs a time and a risk on every row")
-    rows = len(time)
-    if not event.any():
+    if not outcome.event.any():
         return Concordance.missing(rows)
-    strata = np.zeros(rows, dtype=np.int8) if strata is None else np.asarray(strata)
-    order = np.lexsort((~event, time, strata))
-    time, event, strata = time[order], event[order], strata[order]
-    rank = np.unique(risk, return_inverse=True)[1][order]
-    weight = event * (1.0 if death_weights is None else np.asarray(death_weights, dtype=float)[order])
-
-    new_stratum = strata[1:] != strata[:-1]
-    stratum_start, stratum_end = _runs(new_stratum)
-    tie_start, tie_end = _runs(new_stratum | (time[1:] != time[:-1]) | (event[1:] != event[:-1]))
-    # Each row is in pairs as the one who died first, and as the one who outlived an earlier death.
-    later_lower, later_tied, later = weight * _weight_by_rank(rank, np.ones(rows), tie_end, stratum_end)
-    earlier_lower, earlier_tied, earlier = _weight_by_rank(rank, weight, stratum_start, tie_start)
+    weight = outcome.event * (1.0 if death_weights is None else death_weights)
+    counts = _pair_counts(outcome, risk, weight, np.zeros(rows, dtype=np.int8) if strata is None else strata)
+    if outcome.patient is not None and outcome.repeats_patients:
+        patient = outcome.patient
+        own = np.flatnonzero((np.bincount(patient) > 1)[patient] & (np.bincount(patient, outcome.event) > 0)[patient])
+        if len(own):
+            counts[:, own] -= _pair_counts(outcome[own], risk[own], weight[own], patient[own])
+    later_lower, later_tied, later, earlier_lower, earlier_tied, earlier = counts
 
     pairs, concordant, tied = float(later.sum()), float(later_lower.sum()), float(later_tied.sum())
-    if pairs == 0:
+    if pairs < 1e-9:
         return Concordance.missing(rows)
     value = (concordant + tied / 2) / pairs
     credit = later_lower + later_tied / 2 + earlier - earlier_lower - earlier_tied / 2
-    influence = np.empty(rows)
-    influence[order] = (credit - value * (later + earlier)) / pairs
+    influence = (credit - value * (later + earlier)) / pairs
     return Concordance(value, influence, concordant, pairs - concordant - tied, tied)
+
+
+def _pair_counts(outcome: Outcome, risk: np.ndarray, weight: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """(6, rows): each row's pairs with a lower, an equal and any risk; as the one who died first, then as the other."""
+    order = np.lexsort((~outcome.event, outcome.time, strata))
+    time, event, strata, weight = outcome.time[order], outcome.event[order], strata[order], weight[order]
+    rank = np.unique(risk, return_inverse=True)[1][order]
+    new_stratum = strata[1:] != strata[:-1]
+    stratum_start, stratum_end = _runs(new_stratum)
+    tie_start, tie_end = _runs(new_stratum | (time[1:] != time[:-1]) | (event[1:] != event[:-1]))
+    counts = np.empty((6, len(order)))
+    counts[:3, order] = weight * _weight_by_rank(rank, np.ones(len(order)), tie_end, stratum_end)
+    counts[3:, order] = _weight_by_rank(rank, weight, stratum_start, tie_start)
+    return counts
 
 
 def _runs(breaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

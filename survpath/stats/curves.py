@@ -1,12 +1,13 @@
 """Kaplan-Meier curves and what is read from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from survpath.stats.normal import Z95
+from survpath.stats.outcome import Outcome, reach
 from survpath.stats.risk_sets import TIE_TOLERANCE, risk_sets, sum_from_each
 
 
@@ -16,8 +17,9 @@ class Curve:
 
     times: np.ndarray
     survival: np.ndarray
-    at_risk: np.ndarray
+    at_risk: np.ndarray  # rows, or their weight
     events: np.ndarray
+    outcome: Outcome  # that it was estimated from
 
     @property
     def follow_up(self) -> float:
@@ -26,13 +28,20 @@ class Curve:
     @property
     def defined_until(self) -> float:
         """Beyond follow-up nothing is known, unless the curve has reached zero."""
-        return np.inf if self.survival[-1] == 0 else self.follow_up
+        return np.inf if self.survival[-1] == 0 else reach(self.follow_up)
+
+    @cached_property
+    def greenwood(self) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self.events > 0, self.events / (self.at_risk * (self.at_risk - self.events)), 0).cumsum()
 
     @cached_property
     def log_variance(self) -> np.ndarray:
-        """Greenwood's variance of log survival. It does not hold for a weighted curve."""
+        """Of log survival: Greenwood's or, where rows share patients or have weights, the jackknife's by patient."""
+        if not self.outcome.repeats_patients and self.outcome.weight is None:
+            return self.greenwood
         with np.errstate(divide="ignore", invalid="ignore"):
-            return (self.events / (self.at_risk * (self.at_risk - self.events))).cumsum()
+            return _variance_by_patient(self)
 
     @cached_property
     def band(self) -> tuple[np.ndarray, np.ndarray]:
@@ -49,9 +58,15 @@ class Curve:
         return np.where(times * (1 - TIE_TOLERANCE) > self.defined_until, np.nan, found)
 
     def number_at_risk(self, times: ArrayLike) -> np.ndarray:
-        """Those whose follow-up is at least each time."""
-        steps = self.times.searchsorted(np.asarray(times, dtype=float) * (1 - TIE_TOLERANCE))
-        return np.append(self.at_risk, 0)[steps]
+        """The patients who are under observation at each time."""
+        times, outcome = np.asarray(times, dtype=float) * (1 - TIE_TOLERANCE), self.outcome
+        longest = outcome.time
+        if outcome.patient is not None and outcome.repeats_patients:
+            longest = np.full(outcome.patient.max() + 1, -1.0)
+            np.maximum.at(longest, outcome.patient, outcome.time)
+        late = np.zeros(0) if outcome.entry is None else outcome.entry[outcome.entry > 0]
+        followed, yet_to_enter = (len(ends) - np.sort(ends).searchsorted(times) for ends in (longest, late))
+        return followed - yet_to_enter
 
     def median(self) -> float | None:
         """None if not reached."""
@@ -70,19 +85,58 @@ class Curve:
         return area[steps] + (horizons - self.times[steps]) * self.survival[steps]
 
 
-def kaplan_meier(time: np.ndarray, event: np.ndarray, weights: np.ndarray | None = None) -> Curve:
+def kaplan_meier(outcome: Outcome) -> Curve:
+    """Rows may be weighted, share patients, or enter late (left truncation, with one row a patient)."""
+    time, event = outcome.time, outcome.event
+    weight = np.ones(len(outcome)) if outcome.weight is None else outcome.weight
+    if outcome.entry is not None:  # one who enters late is taken out of every risk set up to then
+        late = outcome.entry > 0
+        time = np.append(time, outcome.entry[late])
+        event = np.append(event, np.zeros(late.sum(), dtype=bool))
+        weight = np.append(weight, -weight[late])
     sets = risk_sets(time)
-    if weights is None:
-        at_risk, events = sets.at_risk, sets.total(event)
-    else:
-        at_risk, events = sum_from_each(sets.total(weights)), sets.total(weights * event)
+    at_risk, events = sum_from_each(sets.total(weight)), sets.total(weight * event)
     hazard = np.divide(events, at_risk, out=np.zeros(len(events)), where=at_risk > 0)
     return Curve(
         times=np.concatenate([[0.0], sets.times]),
         survival=np.concatenate([[1.0], np.maximum(1 - hazard, 0).cumprod()]),
         at_risk=np.concatenate([at_risk[:1] if len(at_risk) else [0], at_risk]),
         events=np.concatenate([[0.0], events]),
+        outcome=outcome,
     )
+
+
+def _variance_by_patient(curve: Curve) -> np.ndarray:
+    """The sum over patients of their squared influence on log survival, at every step, in n log n time.
+
+    A patient's influence is `settled` from their rows that have ended, less `exposure` for each that is still `open`.
+    The square has three terms, and each changes only when one of the patient's rows ends.
+    """
+    outcome, exposure = curve.outcome, curve.greenwood
+    patient = np.arange(len(outcome)) if outcome.patient is None else outcome.patient
+    order = np.lexsort((outcome.time, patient))
+    patient, event = patient[order], outcome.event[order]
+    weight = np.ones(len(order)) if outcome.weight is None else outcome.weight[order]
+    step = curve.times.searchsorted(outcome.time[order] * (1 + TIE_TOLERANCE), side="right") - 1
+    own = weight * (event / (curve.at_risk - curve.events)[step] - exposure[step])
+    own[~np.isfinite(own)] = 0  # the curve has reached zero there, and has no variance
+    first = np.maximum.accumulate(np.arange(len(order)) * (np.diff(patient, prepend=-1) != 0))
+
+    def so_far(values: np.ndarray) -> np.ndarray:
+        totals = values.cumsum()
+        return totals - (totals - values)[first]
+
+    weight_by_patient = np.bincount(patient, weight)
+    settled = so_far(own)
+    open_ = weight_by_patient[patient] - so_far(weight)
+
+    def running(change: np.ndarray) -> np.ndarray:
+        return np.bincount(step, change, len(curve.times)).cumsum()
+
+    settled_squares = running(settled**2 - (settled - own) ** 2)
+    products = running(settled * open_ - (settled - own) * (open_ + weight))
+    open_squares = weight_by_patient @ weight_by_patient + running(open_**2 - (open_ + weight) ** 2)
+    return np.maximum(settled_squares - 2 * exposure * products + exposure**2 * open_squares, 0)
 
 
 def median_of_steps(times: np.ndarray, survival: np.ndarray) -> float | None:
@@ -94,20 +148,17 @@ def median_of_steps(times: np.ndarray, survival: np.ndarray) -> float | None:
     return float(times[reached.argmax()] + times[passed.argmax() if passed.any() else -1]) / 2
 
 
-def median_follow_up(time: np.ndarray, event: np.ndarray) -> float | None:
+def median_follow_up(outcome: Outcome) -> float | None:
     """By reverse Kaplan-Meier: the median time that patients would have been followed had they lived."""
-    return kaplan_meier(time, ~event).median()
+    return kaplan_meier(replace(outcome, event=~outcome.ended)).median()
 
 
-def cumulative_incidence(
-    time: np.ndarray, event: np.ndarray, competing: np.ndarray, at: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Aalen-Johansen estimates, at the given times, for the event and for the events that compete with it."""
-    free, sets = kaplan_meier(time, event | competing), risk_sets(time)
-    incidence, other = free.at(
-        at, incidence_from_hazards(*(sets.total(kind) / sets.at_risk for kind in (event, competing)))
-    )
-    return incidence, other
+def cumulative_incidence(outcome: Outcome, at: np.ndarray) -> np.ndarray:
+    """(2, times): the Aalen-Johansen estimates for the event, and for the events that compete with it."""
+    free, own = kaplan_meier(replace(outcome, event=outcome.ended)), kaplan_meier(outcome)
+    at_risk = np.where(free.at_risk > 0, free.at_risk, np.inf)
+    hazard, competing_hazard = (np.array([own.events, free.events - own.events]) / at_risk)[:, 1:]
+    return free.at(at, incidence_from_hazards(hazard, competing_hazard))
 
 
 def incidence_from_hazards(hazard: np.ndarray, competing_hazard: np.ndarray) -> np.ndarray:

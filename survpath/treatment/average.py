@@ -1,7 +1,7 @@
 """Average effects: crude, weighted by the inverse chance of treatment (IPTW) and doubly robust."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from survpath.treatment.trial import Trial, emulate, too_few
 from survpath.treatment.weighted import Drift, hazard_ratio_drift, log_hazard_ratio, restricted_mean_difference
 from survpath.validation.baseline import standardised_difference
 
-EVERYONE, AVERAGED = "everyone", "averaged over"
+EVERYONE = "everyone"
 CRUDE, IPTW, DOUBLY_ROBUST, OPEN_CHOICE = "crude", "iptw", "doubly robust", "doubly robust, open choice"
 BALANCED = 0.1  # the usual limit for a standardised difference
 _MOST_SUBGROUPS = 40
@@ -37,7 +37,7 @@ class Averages:
     estimates: pl.DataFrame  # a row per subgroup and method
     balance: pl.DataFrame  # standardised differences before and after weighting
     overlap: pl.DataFrame  # rows of each arm, by their chance of treatment
-    curves: dict[str, list[Curve]]  # crude, IPTW, and unweighted of those averaged over: untreated, then treated
+    curves: dict[str, list[Curve]]  # crude and IPTW: untreated, then treated
     drift: Drift | None  # of the IPTW hazard ratio
     comparable: tuple[float, float]  # the chances of treatment between which both options were really taken
     comparable_share: float
@@ -99,7 +99,6 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
         curves={
             CRUDE: arm_curves(rows),
             IPTW: arm_curves(rows.take(population), weights[population]),
-            AVERAGED: arm_curves(rows.take(population)),
         },
         drift=hazard_ratio_drift(rows.take(population), weights[population]) if weighted else None,
         comparable=adjusted.bounds,
@@ -129,7 +128,7 @@ def stabilised_weights(adjusted: Adjusted) -> np.ndarray:
 
 
 def arm_curves(rows: Sample, weights: np.ndarray | None = None) -> list[Curve]:
-    return [kaplan_meier(rows.time[r], rows.event[r], None if weights is None else weights[r]) for r in rows.arms]
+    return [kaplan_meier(replace(rows.outcome, weight=weights)[arm]) for arm in rows.arms]
 
 
 def compared(rows: Sample, weights: np.ndarray, horizon: float) -> dict[str, float]:

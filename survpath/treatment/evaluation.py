@@ -42,8 +42,8 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         part, curves = rows.take(among), advice.curves[among, arm]
         line: dict[str, Any] = {"arm": name, "patients": part.patients}
         for score, estimate in {
-            "c_index": concordance(part.time, part.event, -restricted_mean(curves, trial.months)),
-            "integrated_brier": integrated_brier(part.time, part.event, curves[:, 5::5], trial.months[5::5]),
+            "c_index": concordance(part.outcome, -restricted_mean(curves, trial.months)),
+            "integrated_brier": integrated_brier(part.outcome, curves[:, 5::5], trial.months[5::5]),
         }.items():
             lower, upper = estimate.by_patient(part.patient, patients).share_interval
             line |= {score: estimate.value, f"{score}_lower": lower, f"{score}_upper": upper}
@@ -61,7 +61,7 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         if not too_few(part, trial.horizon) and not adjusted.too_unlike(among):
             line |= compared(part, np.ones(len(part)), trial.horizon)
             if part.patients == len(part):  # the log-rank test needs independent rows
-                line["p_value"] = chi_square_p(logrank(part.time, part.event, part.treated.astype(np.int8))[0])
+                line["p_value"] = chi_square_p(logrank(part.outcome, part.treated.astype(np.int8)).chi_square[0])
             line |= _prefixed("weighted", compared(part, inverse, trial.horizon))
             mean = adjusted.mean_under(rules[name], among)
             line["mean_months"] = mean.value

@@ -75,7 +75,7 @@ def node_effects_of_maps(
     if not any(len(nodes) for _, nodes in maps):
         return [[] for _ in maps]
     given, problem = adjustment.given(cohort, treatment), ""
-    arms = [arm.fill_null(False).to_numpy() & (cohort.months_left > 0) for arm in (given, ~given)]
+    arms = [arm.fill_null(False).to_numpy() & cohort.counts for arm in (given, ~given)]
     try:
         among = cohort.slice <= cohort.study.slices.count
         trial = emulate(cohort, treatment, horizon, longest=_LONGEST_HORIZON, among=among)

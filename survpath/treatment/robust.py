@@ -40,7 +40,8 @@ class Adjusted:
         # The outcome model is not given the odds: the two models' errors would then be related, and would not cancel.
         no_odds = np.zeros(len(rows))
         _, members = stack(rows, fold, no_odds, months, ["flexible-cox"], seed)
-        lost = replace(rows, event=~rows.event & (rows.time < trial.horizon)).take(rows.thinned(seed))
+        end = np.fmin(trial.horizon, rows.outcome.read_at(trial.horizon))
+        lost = replace(rows, event=~rows.event & (rows.time < end)).take(rows.thinned(seed))
         censoring = cox(lost, ridge=20)
         leaving = lost.baselines(lost.own(censoring.scores(lost.x)), (months[1:] + months[:-1]) / 2)
         means, surprise = np.empty((len(rows), 2)), np.empty(len(rows))

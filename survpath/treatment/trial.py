@@ -11,7 +11,8 @@ from survpath.cohort.cohort import Cohort, FlowStep
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.learners.arms import Sample
 from survpath.learners.findings import Finding, encode, learn_findings
-from survpath.stats.accuracy import reaches, uncensored_share
+from survpath.stats.accuracy import uncensored_share
+from survpath.stats.outcome import Outcome, reach
 from survpath.treatment import adjustment
 from survpath.validation.external import require_outcomes
 
@@ -72,7 +73,7 @@ def emulate(
     unknown = f"Left out: {treatment} not recorded"
     for step, out in {
         "Left out: before time zero": cohort.slice < 1,
-        "Left out: no follow-up after the visit": ~(cohort.months_left > 0),
+        "Left out: no follow-up after the visit": ~cohort.counts,
         unknown: given.is_null().to_numpy(),
     }.items():
         flow += [counted(step, kept & out)] * bool((kept & out).any())
@@ -121,7 +122,7 @@ def too_few(rows: Sample, horizon: float | None = None) -> str | None:
     for chosen, name in zip(rows.arms, ("untreated", "treated"), strict=True):
         if (patients := len(np.unique(rows.patient[chosen]))) < FEWEST_PER_ARM:
             return f"{patients} {name} patient{'s' * (patients != 1)}, where {FEWEST_PER_ARM} are needed"
-        if horizon and not _followed(rows.time[chosen], rows.event[chosen], horizon, share=0.05):
+        if horizon and not _followed(rows.outcome[chosen], horizon, share=0.05):
             return f"too few {name} patients were followed for {horizon:g} months"
     events = len(np.unique(rows.patient[rows.event & (rows.time <= (horizon or np.inf))]))
     if events < FEWEST_PER_ARM:
@@ -130,23 +131,22 @@ def too_few(rows: Sample, horizon: float | None = None) -> str | None:
     return None
 
 
-def _followed(time: np.ndarray, event: np.ndarray, horizon: float, share: float) -> bool:
-    return reaches(time, event, horizon) and bool(uncensored_share(time, event, horizon) >= share)
+def _followed(outcome: Outcome, horizon: float, share: float) -> bool:
+    return outcome.reaches(horizon) and bool(uncensored_share(outcome, outcome.read_at(horizon)) >= share)
 
 
 def _horizon(rows: Sample, wanted: float | None, longest: float) -> float:
     """By default the longest round time to which a third of each arm could be followed, with some still alive."""
     if wanted is not None and not 0 < wanted <= 1200:
         raise StudyError(f"The horizon is {wanted:g} months. Give one above 0 and at most 1,200.")
-    reach = min(float(np.quantile(rows.time[chosen], 0.5)) for chosen in rows.arms)
+    typical = min(float(np.quantile(rows.time[chosen], 0.5)) for chosen in rows.arms)
     alive = np.sort(rows.time)[-FEWEST_PER_ARM]
     sound = (
         float(months)
         for months in _HORIZONS
-        if months <= min(longest, alive)
-        and all(_followed(rows.time[r], rows.event[r], months, 1 / 3) for r in rows.arms)
+        if months <= min(longest, reach(alive)) and all(_followed(rows.outcome[r], months, 1 / 3) for r in rows.arms)
     )
-    default = next(sound, float(f"{reach:.2g}"))
+    default = next(sound, float(f"{typical:.2g}"))
     if problem := too_few(rows, wanted or default):
         advice = f"Try {default:g} months." if wanted and not too_few(rows, default) else "Give another horizon."
         raise NotEstimableError(f"No effect can be estimated to {wanted or default:g} months: {problem}. {advice}")

@@ -15,7 +15,7 @@ def restricted_mean_difference(rows: Sample, weights: np.ndarray, horizon: float
     value, influence = 0.0, np.zeros(len(rows))
     for sign, chosen in zip((-1, 1), rows.arms, strict=True):
         time, event = rows.time[chosen], rows.event[chosen]
-        curve = kaplan_meier(time, event, weights[chosen])
+        curve = kaplan_meier(replace(rows.outcome, weight=weights)[chosen])
         mean = float(curve.restricted_mean(horizon))
         survivors = curve.at_risk - curve.events
         at_stake = mean - curve.restricted_mean(np.minimum(curve.times, horizon))
@@ -30,8 +30,8 @@ def log_hazard_ratio(rows: Sample, weights: np.ndarray) -> Estimate:
     """Treated against untreated, with Breslow's ties; NaN if one arm's events all come after the other has left."""
     from scipy.optimize import brentq
 
-    pooled = kaplan_meier(rows.time, rows.event, weights)
-    treated = kaplan_meier(rows.time, rows.event, weights * rows.treated)
+    pooled = kaplan_meier(replace(rows.outcome, weight=weights))
+    treated = kaplan_meier(replace(rows.outcome, weight=weights * rows.treated))
     untreated = np.maximum(pooled.at_risk - treated.at_risk, 0)
 
     def shares(beta: float) -> np.ndarray:

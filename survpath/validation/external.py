@@ -25,8 +25,8 @@ def like_training(training: Cohort, name: str, test: Cohort, columns: Sequence[s
     if name in (HELD_OUT, TRAINING):
         raise StudyError(f"'{name}' stands for the study's own patients. Give the external cohort another name.")
     require_outcomes(test, f"The cohort {name}")
-    ours, theirs = training.study, test.study
-    if (theirs.slices, theirs.features, theirs.staging.systems) != (ours.slices, ours.features, ours.staging.systems):
+    ours, theirs = ((c.study.meaning_of("slices"), c.study.features, c.study.staging.systems) for c in (training, test))
+    if ours != theirs:
         raise StudyError(f"The cohort {name} must have the same slices, features and staging systems as the study.")
     if (twice := _outcomes(test).join(_outcomes(training), on=["patient", "months"]).height) > len(test) / 10:
         _warn(f"{name}: {twice:,} patients have the ID and follow-up of a training patient, so it is not independent.")

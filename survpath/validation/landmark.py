@@ -1,4 +1,4 @@
-"""The reference that any new model should match: one Cox model per slice, on the study's features at that visit."""
+"""The reference that any new model should match: one Cox model per slice, on the study's features at each visit."""
 
 from functools import partial
 from typing import NamedTuple, Self
@@ -7,8 +7,8 @@ import numpy as np
 
 from survpath.cohort.cohort import Cohort
 from survpath.learners.findings import Finding, encode, learn_findings
-from survpath.stats.accuracy import reaches
 from survpath.stats.cox import breslow, fit_cox
+from survpath.stats.outcome import Outcome
 from survpath.validation.predictors import Learned, Prediction, no_answer, scored_visits
 
 COX = "cox"
@@ -37,28 +37,30 @@ class CoxPredictor(NamedTuple):
     """A ridge Cox model, with the training rows that its baseline hazard is read from."""
 
     coefficients: np.ndarray
-    time: np.ndarray
-    event: np.ndarray
+    outcome: Outcome
     log_hazards: np.ndarray
 
     @classmethod
-    def learn(cls, time: np.ndarray, event: np.ndarray, x: np.ndarray, ridge: float = _RIDGE) -> Self:
-        beta = fit_cox(time, event, x, ridge=ridge).coefficients if x.size and event.any() else np.zeros(x.shape[1])
-        return cls(beta, time, event, x @ beta)
+    def learn(cls, outcome: Outcome, x: np.ndarray, ridge: float = _RIDGE) -> Self:
+        beta = np.zeros(x.shape[1])
+        if x.size and outcome.event.any():
+            visits_each = len(outcome) / outcome.effective_patients  # more visits are not more evidence
+            beta = fit_cox(outcome.time, outcome.event, x, ridge=ridge * visits_each).coefficients
+        return cls(beta, outcome, x @ beta)
 
     def predict(self, x: np.ndarray, months: np.ndarray) -> Prediction:
         risk = (x * self.coefficients).sum(axis=1)  # unlike BLAS, this gives equal rows exactly equal risks
-        baseline = breslow(self.time, self.event, self.log_hazards, months)
-        baseline[[not reaches(self.time, self.event, month) for month in months]] = np.nan
+        baseline = breslow(self.outcome.time, self.outcome.event, self.log_hazards, months)
+        baseline[[not self.outcome.reaches(month) for month in months]] = np.nan
         return Prediction(risk, np.exp(-np.outer(np.exp(risk), baseline)))
 
 
 def learn_landmark_cox(cohort: Cohort) -> Learned:
     encoder = Encoder.learn(cohort, np.flatnonzero(scored_visits(cohort)))
     by_slice = {
-        slice_: CoxPredictor.learn(cohort.months_left[rows], cohort.event[rows], encoder.encode(cohort, rows))
+        slice_: CoxPredictor.learn(cohort.outcome(rows), encoder.encode(cohort, rows))
         for slice_ in range(1, cohort.study.slices.count + 1)
-        if len(rows := cohort.rows_with_time_left(slice_))
+        if len(rows := cohort.visits_in(slice_))
     }
     return Learned({COX: partial(_predict, encoder, by_slice)})
 

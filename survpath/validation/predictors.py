@@ -1,7 +1,7 @@
 """The one interface for anything that predicts, and predictions on held-out, training and external patients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,9 @@ class Prediction(NamedTuple):
 
     risk: np.ndarray  # (visits,): higher is earlier death; compared only within a slice
     survival: np.ndarray  # (visits, months), counted from the visit
+
+    def of(self, rows: np.ndarray) -> "Prediction":
+        return Prediction(self.risk[rows], self.survival[rows])
 
 
 Predictor = Callable[[Cohort, np.ndarray, np.ndarray], Prediction]  # cohort, rows of its visits, months
@@ -43,6 +46,7 @@ class Predicted:
     fold: np.ndarray
     months: np.ndarray
     systems: dict[str, Prediction]
+    whole_fit: dict[str, Prediction] = field(default_factory=dict)  # in a cross-validation: by the fit on everyone
 
 
 class Predictions(NamedTuple):
@@ -56,10 +60,9 @@ class _Fit(NamedTuple):
     models: dict[str, Any]
 
 
-def scored_visits(cohort: Cohort, every_visit: bool = False) -> np.ndarray:
-    """Marks each slice's newest visits, or all its visits, after which the patient lived on."""
-    in_a_slice = (cohort.slice >= 1) & (cohort.slice <= cohort.study.slices.count)
-    return in_a_slice & (cohort.months_left > 0) & (cohort.newest | every_visit)
+def scored_visits(cohort: Cohort) -> np.ndarray:
+    """For each visit, whether it is scored: all in the slices, as nobody knows on the day which will be the last."""
+    return cohort.counts & (cohort.slice <= cohort.study.slices.count)
 
 
 def deal_patients(cohort: Cohort, folds: int, seed: int) -> np.ndarray:
@@ -74,18 +77,23 @@ def predict_all(
     fold_of: np.ndarray,
     months: np.ndarray,
     *,
-    whole_fit_on: Mapping[str, Cohort] | None = None,
-    every_visit: bool = False,
+    tests: Mapping[str, Cohort] | None = None,
+    fitted: Learned | None = None,
     scheduler: str | None = None,
 ) -> Predictions:
-    """Predict each fold from a fit on the others, and the cohorts of `whole_fit_on` from a fit on everyone."""
-    others = dict(whole_fit_on or {})
-    folds: list[int | None] = np.unique(fold_of).tolist()
-    job = partial(_fit_and_predict, cohort, learners, fold_of, months, list(others.values()), every_visit)
-    jobs = [None, *folds] if others else folds  # the longest job first
-    fits = dict(zip(jobs, run_jobs(job, jobs, label="Cross-validation", scheduler=scheduler), strict=True))
+    """Predict each fold from a fit on the others; and from a fit on everyone, its own patients and the `tests`.
 
-    rows = np.flatnonzero(scored_visits(cohort, every_visit))
+    `fitted` is that fit, if it has been made already.
+    """
+    others = {TRAINING: cohort, **(tests or {})}
+    folds: list[int | None] = np.unique(fold_of).tolist()
+    job = partial(_fit_and_predict, cohort, learners, fold_of, months, list(others.values()))
+    jobs = folds if fitted else [None, *folds]  # the longest job first
+    fits = dict(zip(jobs, run_jobs(job, jobs, label="Cross-validation", scheduler=scheduler), strict=True))
+    if fitted:
+        fits[None] = _fit_and_predict(cohort, [lambda _: fitted], fold_of, months, list(others.values()), None)
+
+    rows = np.flatnonzero(scored_visits(cohort))
     fold = fold_of[cohort.patient[rows]]
     held_out: dict[str, Prediction] = {}
     for number in folds:
@@ -93,11 +101,11 @@ def predict_all(
             if name not in held_out:
                 held_out[name] = no_answer(len(rows), len(months))
             held_out[name].risk[fold == number], held_out[name].survival[fold == number] = part
-    cohorts = {HELD_OUT: Predicted(cohort, rows, fold, months, held_out)}
+    cohorts = {HELD_OUT: Predicted(cohort, rows, fold, months, held_out, fits[None].predictions[0])}
     for place, (name, other) in enumerate(others.items()):
-        rows = np.flatnonzero(scored_visits(other, every_visit))
+        rows = np.flatnonzero(scored_visits(other))
         cohorts[name] = Predicted(other, rows, np.zeros(len(rows), dtype=int), months, fits[None].predictions[place])
-    return Predictions(cohorts, fits[None].models if others else {}, [fits[number].models for number in folds])
+    return Predictions(cohorts, fits[None].models, [fits[number].models for number in folds])
 
 
 def no_answer(rows: int, months: int) -> Prediction:
@@ -110,7 +118,6 @@ def _fit_and_predict(
     fold_of: np.ndarray,
     months: np.ndarray,
     targets: Sequence[Cohort],
-    every_visit: bool,
     fold: int | None,
 ) -> _Fit:
     if fold is not None:
@@ -123,6 +130,6 @@ def _fit_and_predict(
             continue
         fit.models.update(learned.models)
         for target, found in zip(targets, fit.predictions, strict=True):
-            if len(rows := np.flatnonzero(scored_visits(target, every_visit))):
+            if len(rows := np.flatnonzero(scored_visits(target))):
                 found.update({system: predict(target, rows, months) for system, predict in learned.predictors.items()})
     return fit

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,20 +11,23 @@ import polars as pl
 
 from survpath.stats import accuracy
 from survpath.stats.concordance import Concordance, Estimate, concordance
+from survpath.stats.outcome import Outcome
+from survpath.validation.figures import Figure, MeanOverSlices
 from survpath.validation.predictors import Predicted, Prediction, no_answer
 
 FEWEST_DEATHS = 10  # with fewer, simulated intervals fall well short of their 95%
 _FEWEST_PAIRS = 45  # as ten deaths in one fold give
 _MOST_WITHOUT_CURVE = 0.1  # beyond this share, the rest are a selected group
-_ROWS_PER_GROUP = 50
+_PATIENTS_PER_GROUP = 50
 _AT_HORIZON = ("uno_c", "auc", "brier", "integrated_brier")
 _TEXT = ("cohort", "system", "versus", "note")
-_COUNTS = ("slice", "slices", "patients", "deaths", "concordant", "discordant", "tied", "group", "rows")
+_COUNTS = ("slice", "slices", "patients", "deaths", "visits", "concordant", "discordant", "tied", "group", "rows")
 _LIMITED = [f"{name}{end}" for name in _AT_HORIZON for end in ("", "_lower", "_upper")]
 _COLUMNS = {
     "scores": [
-        *("slice", "patients", "deaths", "c_index", "lower", "upper", "standard_error", "concordant", "discordant"),
-        *("tied", *_LIMITED, "predicted_survival", "observed_survival", "calibration_error", "note"),
+        *("slice", "patients", "deaths", "visits", "c_index", "lower", "upper", "standard_error"),
+        *("concordant", "discordant", "tied", *_LIMITED),
+        *("predicted_survival", "observed_survival", "calibration_error", "note"),
     ],
     "differences": ["versus", "slice", "patients", "deaths", "difference", "lower", "upper", "p_value", "note"],
     "overall": ["slices", "patients", "c_index", "lower", "upper", *_LIMITED, "calibration_error", "note"],
@@ -68,160 +72,167 @@ def score(
     return Scores(**{name: _frame(rows, ["cohort", "system", *_COLUMNS[name]]) for name, rows in tables.items()})
 
 
-class _MeanOverSlices:
-    """A running mean whose influence is summed by patient, since the same patients recur from slice to slice."""
-
-    def __init__(self, patients: int) -> None:
-        self.values: list[float] = []
-        self.influence, self.seen = np.zeros(patients), np.zeros(patients, dtype=bool)
-
-    def add(self, estimate: Estimate, patient: np.ndarray) -> None:
-        if estimate.estimable:
-            self.values.append(estimate.value)
-            self.influence += estimate.by_patient(patient, len(self.seen)).influence
-            self.seen[patient] = True
-
-    @property
-    def estimate(self) -> Estimate:
-        count = len(self.values)
-        return Estimate(sum(self.values) / count, self.influence / count) if count else Estimate.missing(0)
-
-    @property
-    def counts(self) -> Row:
-        return {"slices": len(self.values), "patients": int(self.seen.sum())}
-
-
 class _Scorer:
     def __init__(self, predicted: Predicted) -> None:
         cohort, rows = predicted.cohort, predicted.rows
         self.systems = defaultdict(lambda: no_answer(len(rows), len(predicted.months)), predicted.systems)
-        self.months, self.horizon, self.fold = predicted.months, float(predicted.months[-1]), predicted.fold
-        self.time = cohort.months_left[rows].round(9)  # rounding noise must not break a tie
-        self.event, self.patient, self.patients = cohort.event[rows], cohort.patient[rows], len(cohort)
+        self.whole_fit = {
+            name: _where_both_answer(whole, self.systems[name]) for name, whole in predicted.whole_fit.items()
+        }
+        self.months, self.horizon = predicted.months, float(predicted.months[-1])
+        self.fold, self.folds = predicted.fold, len(np.unique(predicted.fold))
+        self.outcome = replace(cohort.outcome(rows), time=cohort.months_left[rows].round(9))  # noise must break no tie
+        self.patient, self.patients = cohort.patient[rows], len(cohort)
         slices = cohort.slice[rows]
         self.slices = {number: np.flatnonzero(slices == number) for number in range(1, cohort.study.slices.count + 1)}
-        self._concordances: dict[tuple[str, int], Concordance] = {}
+        self._concordances: dict[tuple[str, int], tuple[Concordance, Figure]] = {}
 
     def system_rows(self, system: str, reason: str) -> Iterator[tuple[str, Row]]:
         prediction = self.systems[system]
-        means = {name: _MeanOverSlices(self.patients) for name in ("c_index", *_AT_HORIZON)}
+        means = {name: MeanOverSlices(self.patients) for name in ("c_index", *_AT_HORIZON)}
         for number, everyone in self.slices.items():
             rows = everyone[~np.isnan(prediction.risk[everyone])]
-            c = self._concordances[system, number] = self._concordance(prediction, rows)
-            deaths = int(self.event[rows].sum())
-            row: Row = {"slice": number, "patients": len(rows), "deaths": deaths, "c_index": c.value}
+            outcome = self.outcome[rows]
+            c, figure = self._concordances[system, number] = self._concordance(system, rows)
+            row: Row = {"slice": number, **_counts(outcome), "visits": len(rows), "c_index": c.value}
             row |= {"concordant": round(c.concordant), "discordant": round(c.discordant), "tied": round(c.tied)}
-            notes = [_shortfall(c, deaths) if len(rows) else f"not estimable: {reason}" if len(everyone) else _NOBODY]
-            if enough := _enough(c, deaths):
-                row |= _limits(c.share_interval) | {"standard_error": c.error}
-                means["c_index"].add(c, self.patient[rows])
+            notes = [_shortfall(c, outcome) if len(rows) else f"not estimable: {reason}" if len(everyone) else _NOBODY]
+            if enough := _enough(c, outcome):
+                row |= _limits(figure.estimate.share_interval) | {"standard_error": figure.estimate.error}
+                means["c_index"].add(figure)
             if len(rows):
-                estimates, calibrated, note = self._at_horizon(prediction, rows)
-                early_deaths = (self.event[rows] & (self.time[rows] <= self.horizon)).sum()
-                for name, (estimate, used) in estimates.items():
-                    row[name] = estimate.value
+                figures, calibrated, note = self._at_horizon(system, rows)
+                early_deaths = outcome.until(self.horizon).deaths
+                for name, figure in figures.items():
+                    row[name] = figure.own.value
                     if enough and early_deaths >= FEWEST_DEATHS:
-                        row |= _limits(estimate.share_interval, f"{name}_")
-                        means[name].add(estimate, self.patient[used])
-                few = enough and early_deaths < FEWEST_DEATHS and estimates["brier"][0].estimable
+                        row |= _limits(figure.estimate.share_interval, f"{name}_")
+                        means[name].add(figure)
+                few = enough and early_deaths < FEWEST_DEATHS and figures["brier"].own.estimable
                 row |= calibrated
                 notes += [note, f"too few deaths by {self.horizon:g} months for intervals there" if few else None]
             yield "scores", row | {"note": "; ".join(filter(None, notes)) or None}
 
-        calibration = self._calibration(prediction, self._with_curves(prediction, np.arange(len(self.time))))
+        calibration = self._calibration(prediction, self._with_curves(prediction, np.arange(len(self.outcome))))
         for group, values in enumerate(zip(*vars(calibration).values(), strict=True), start=1):
             yield "calibration", {"group": group, **dict(zip(vars(calibration), values, strict=True))}
         row = means["c_index"].counts | {"calibration_error": calibration.error}
         for name, mean in means.items():
-            row |= {name: mean.estimate.value}
-            row |= _limits(mean.estimate.share_interval, "" if name == "c_index" else f"{name}_")
+            estimate = mean.figure.estimate
+            row |= {name: estimate.value}
+            row |= _limits(estimate.share_interval, "" if name == "c_index" else f"{name}_")
         if np.isnan(prediction.risk).all():
             row["note"] = f"not estimable: {reason}"
         elif not row["slices"]:
             row["note"] = f"not estimable: no slice has {FEWEST_DEATHS} deaths and {_FEWEST_PAIRS} comparable pairs"
-        elif not means["brier"].values:
+        elif not means["brier"].slices:
             row["note"] = f"not estimable at {self.horizon:g} months: too little follow-up or too few deaths"
         yield "overall", row
 
     def pair_rows(self, system: str, versus: str) -> Iterator[tuple[str, Row]]:
-        means = [_MeanOverSlices(self.patients) for _ in range(2)]
+        ours, theirs = MeanOverSlices(self.patients), MeanOverSlices(self.patients)
         both = ~np.isnan(self.systems[system].risk + self.systems[versus].risk)
         for number, everyone in self.slices.items():
             rows = everyone[both[everyone]]
-            sides = [self._concordances[name, number] for name in (system, versus)]
-            for side, name in enumerate((system, versus)):
-                if len(sides[side].influence) != len(rows):
-                    sides[side] = self._concordance(self.systems[name], rows)
-            gap, deaths = sides[0] - sides[1], int(self.event[rows].sum())
-            note = _shortfall(sides[0], deaths) if len(rows) else "not estimable: no patient is scored by both"
-            row = {"slice": number, "patients": len(rows), "deaths": deaths, "difference": gap.value, "note": note}
-            if _enough(sides[0], deaths):
+            outcome = self.outcome[rows]
+            (c, our_figure), (_, their_figure) = (self._concordance_on(name, number, rows) for name in (system, versus))
+            gap = (our_figure - their_figure).estimate
+            note = _shortfall(c, outcome) if len(rows) else "not estimable: no patient is scored by both"
+            row = {"slice": number, **_counts(outcome), "difference": gap.value, "note": note}
+            if _enough(c, outcome):
                 row |= _limits(gap.interval) | {"p_value": gap.p_value}
-                for mean, estimate in zip(means, sides, strict=True):
-                    mean.add(estimate, self.patient[rows])
+                ours.add(our_figure)
+                theirs.add(their_figure)
             yield "differences", row
-        ours, theirs = (mean.estimate for mean in means)
-        gap = ours - theirs
-        row = {"c_index": ours.value, "c_index_versus": theirs.value, "difference": gap.value, "p_value": gap.p_value}
-        yield "overall_differences", means[0].counts | row | _limits(gap.interval)
+        gap = (ours.figure - theirs.figure).estimate
+        row = {"c_index": ours.figure.own.value, "c_index_versus": theirs.figure.own.value}
+        row |= {"difference": gap.value, "p_value": gap.p_value}
+        yield "overall_differences", ours.counts | row | _limits(gap.interval)
 
-    def _concordance(self, prediction: Prediction, rows: np.ndarray) -> Concordance:
-        return concordance(self.time[rows], self.event[rows], prediction.risk[rows], strata=self.fold[rows])
+    def _figure(self, system: str, rows: np.ndarray, measure: Callable[[Prediction], Estimate]) -> Figure:
+        """`measure` is given the predictions of just these rows."""
+        own = self.systems[system].of(rows)
+        whole = self.whole_fit[system].of(rows) if system in self.whole_fit else own
+        estimate = measure(own)
+        return Figure.of(estimate, estimate if whole is own else measure(whole), self.patient[rows], self.folds)
 
-    def _at_horizon(
-        self, prediction: Prediction, rows: np.ndarray
-    ) -> tuple[dict[str, tuple[Estimate, np.ndarray]], Row, str | None]:
-        """Each figure with the rows that it rests on, the calibration columns, and a note of what is missing."""
-        ranked = self.time[rows], self.event[rows], prediction.risk[rows], self.horizon
+    def _concordance(self, system: str, rows: np.ndarray) -> tuple[Concordance, Figure]:
+        found = []
+
+        def measure(prediction: Prediction) -> Concordance:
+            found.append(concordance(self.outcome[rows], prediction.risk, strata=self.fold[rows]))
+            return found[-1]
+
+        figure = self._figure(system, rows, measure)
+        return found[0], figure
+
+    def _concordance_on(self, system: str, slice_: int, rows: np.ndarray) -> tuple[Concordance, Figure]:
+        """On some of the visits that the system scores in a slice, which are mostly all of them."""
+        known = self._concordances[system, slice_]
+        return known if len(known[0].influence) == len(rows) else self._concordance(system, rows)
+
+    def _at_horizon(self, system: str, rows: np.ndarray) -> tuple[dict[str, Figure], Row, str | None]:
+        """Each figure, the calibration columns, and a note of what is missing."""
+        prediction, horizon, fold = self.systems[system], self.horizon, self.fold[rows]
         curves = self._with_curves(prediction, rows)
-        time, event, survival = self.time[curves], self.event[curves], prediction.survival[curves]
-        estimates = {
-            "uno_c": (accuracy.uno(*ranked, strata=self.fold[rows]), rows),
-            "auc": (accuracy.auc(*ranked, strata=self.fold[rows]), rows),
-            "brier": (accuracy.brier(time, event, survival[:, -1], self.horizon), curves),
-            "integrated_brier": (accuracy.integrated_brier(time, event, survival, self.months), curves),
+        ranked, followed = self.outcome[rows], self.outcome[curves]
+        figures = {
+            "uno_c": self._figure(system, rows, lambda p: accuracy.uno(ranked, p.risk, horizon, strata=fold)),
+            "auc": self._figure(system, rows, lambda p: accuracy.auc(ranked, p.risk, horizon, strata=fold)),
+            "brier": self._figure(system, curves, lambda p: accuracy.brier(followed, p.survival[:, -1], horizon)),
+            "integrated_brier": self._figure(
+                system, curves, lambda p: accuracy.integrated_brier(followed, p.survival, self.months)
+            ),
         }
-        if not accuracy.reaches(self.time[rows], self.event[rows], self.horizon):
-            return estimates, {}, f"not estimable at {self.horizon:g} months: beyond follow-up"
+        if not ranked.reaches(horizon):
+            return figures, {}, f"not estimable at {horizon:g} months: beyond follow-up"
         calibrated = {"calibration_error": self._calibration(prediction, curves).error}
         if len(curves):
-            whole = accuracy.calibration(time, event, survival[:, -1], self.horizon, groups=1)
+            whole = accuracy.calibration(followed, prediction.survival[curves, -1], horizon, groups=1)
             calibrated |= {"predicted_survival": whole.predicted[0], "observed_survival": whole.observed[0]}
         note = None
         if not len(curves):
             note = f"Brier score and calibration not estimable: too many curves end before {self.horizon:g} months"
         elif len(curves) < len(rows):
             note = f"Brier score and calibration leave out {len(rows) - len(curves):,} with no curve to the horizon"
-        elif self.event[rows].any() and not estimates["auc"][0].estimable:
+        elif ranked.event.any() and not figures["auc"].own.estimable:
             note = f"AUC not estimable: it needs deaths and survivors at {self.horizon:g} months"
-        return estimates, calibrated, note
+        return figures, calibrated, note
 
     def _with_curves(self, prediction: Prediction, rows: np.ndarray) -> np.ndarray:
         """The scored rows whose predicted curve reaches the horizon, or none if those are not nearly all."""
         rows = rows[~np.isnan(prediction.risk[rows])]
         complete = ~np.isnan(prediction.survival[rows]).any(axis=1)
-        reached = accuracy.reaches(self.time[rows], self.event[rows], self.horizon)
+        reached = self.outcome[rows].reaches(self.horizon)
         return rows[complete] if reached and 1 - complete.mean() <= _MOST_WITHOUT_CURVE else rows[:0]
 
     def _calibration(self, prediction: Prediction, rows: np.ndarray) -> accuracy.Calibration:
-        survival = prediction.survival[rows, -1]
-        groups = min(max(len(rows) // _ROWS_PER_GROUP, 1), 10)
-        outcome = self.time[rows], self.event[rows]
-        return accuracy.calibration(*outcome, survival, self.horizon, groups=groups, patient=self.patient[rows])
+        outcome = self.outcome[rows]
+        groups = min(max(outcome.patients // _PATIENTS_PER_GROUP, 1), 10)
+        return accuracy.calibration(outcome, prediction.survival[rows, -1], self.horizon, groups=groups)
 
 
 _NOBODY = "not estimable: no patient in this slice"
 
 
-def _enough(estimate: Concordance, deaths: int) -> bool:
-    return deaths >= FEWEST_DEATHS and estimate.pairs >= _FEWEST_PAIRS
+def _where_both_answer(whole: Prediction, own: Prediction) -> Prediction:
+    """The whole fit's predictions, or the folds' own where it has none."""
+    return Prediction(*(np.where(np.isnan(theirs), ours, theirs) for theirs, ours in zip(whole, own, strict=True)))
 
 
-def _shortfall(estimate: Concordance, deaths: int) -> str | None:
+def _counts(outcome: Outcome) -> Row:
+    return {"patients": outcome.patients, "deaths": outcome.deaths}
+
+
+def _enough(estimate: Concordance, outcome: Outcome) -> bool:
+    return outcome.deaths >= FEWEST_DEATHS and estimate.pairs >= _FEWEST_PAIRS
+
+
+def _shortfall(estimate: Concordance, outcome: Outcome) -> str | None:
     if not estimate.estimable:
-        return "not estimable: no comparable pairs" if deaths else "not estimable: no deaths"
-    if not _enough(estimate, deaths):
-        few = f"{FEWEST_DEATHS} deaths" if deaths < FEWEST_DEATHS else f"{_FEWEST_PAIRS} pairs"
+        return "not estimable: no comparable pairs" if outcome.deaths else "not estimable: no deaths"
+    if not _enough(estimate, outcome):
+        few = f"{FEWEST_DEATHS} deaths" if outcome.deaths < FEWEST_DEATHS else f"{_FEWEST_PAIRS} pairs"
         return f"fewer than {few}: no interval, and left out of the overall figure"
     return "no interval: every pair agrees" if math.isnan(estimate.interval[0]) and estimate.value != 0.5 else None
 

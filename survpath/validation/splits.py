@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
+from survpath.cohort.follow_up import from_landmark
 from survpath.maps.cascade import splitting_rule
 from survpath.maps.routing import route
 from survpath.prognosis.model import Model
@@ -25,7 +26,7 @@ _SCHEMA = {
 
 
 def split_ratios(cascade: Model | None, cohorts: Mapping[str, Cohort]) -> pl.DataFrame:
-    """Each split's hazard ratio, rule true against rule false, among the patients of each cohort who reach it."""
+    """Each split's hazard ratio, rule true against rule false, among each cohort's patients at its landmark."""
     if cascade is None:
         return pl.DataFrame(schema=_SCHEMA)
     table = []
@@ -34,19 +35,17 @@ def split_ratios(cascade: Model | None, cohorts: Mapping[str, Cohort]) -> pl.Dat
         for node in cascade.map.nodes:
             if not (rule := splitting_rule(node)):
                 continue
-            rows = cohort.rows_with_time_left(node.slice + 1)
+            rows, outcome = from_landmark(cohort, node.slice + 1)
             reached = by_slice[node.slice, cohort.patient[rows]]
-            rows, yes = (
-                rows[np.isin(reached, node.children)],
-                reached[np.isin(reached, node.children)] == node.children[1],
-            )
-            time, event = cohort.months_left[rows], cohort.event[rows]
+            asked = np.isin(reached, node.children)
+            time, event = outcome.time[asked], outcome.event[asked]
+            yes = reached[asked] == node.children[1]
             ratio = two_group_hazard_ratio(time, event, yes, cohort.study.map.ties) if event.any() else (None,) * 4
             notes = ["inflated by selection"] if name == TRAINING else []
             if not any(ratio[:3]):
                 ratio, notes = (None,) * 4, ["not estimable: it needs deaths, and patients on both sides"]
             elif ratio[0] is None:
                 notes.append("unbounded: the rule separates the deaths completely")
-            counts = len(rows), int(yes.sum()), int(event.sum())
+            counts = len(time), int(yes.sum()), int(event.sum())
             table.append((name, node.name, node.slice + 1, rule.text, *counts, *ratio, "; ".join(notes) or None))
     return pl.DataFrame(table, schema=_SCHEMA, orient="row")

@@ -49,15 +49,15 @@ def _predict(system: str, training: Cohort, cohort: Cohort, rows: np.ndarray, mo
     if len(np.unique(their_rank)) > _MOST_STAGES:
         cuts = np.quantile(their_rank, np.arange(1, 10) / 10)
         their_stage, stage = cuts.searchsorted(their_rank), np.where(np.isnan(rank), np.nan, cuts.searchsorted(rank))
-    time, event, their_slice = training.months_left[taught], training.event[taught], training.slice[taught]
+    outcome, their_slice = training.outcome(taught), training.slice[taught]
     survival, slices = no_answer(len(rows), len(months)).survival, cohort.slice[rows]
     for level in np.unique(stage[~np.isnan(stage)]):
         same_stage, asking = their_stage == level, stage == level
         for slice_ in np.unique(slices[asking]):
             same_slice = their_slice == slice_
             for peers in (same_stage & same_slice, same_stage, same_slice):
-                if peers.sum() >= training.study.map.min_node:
-                    curve = kaplan_meier(time[peers], event[peers]).at(months)
+                if (theirs := outcome[peers]).patients >= training.study.map.min_node:
+                    curve = kaplan_meier(theirs).at(months)
                     if not np.isnan(curve).any():
                         survival[asking & (slices == slice_)] = curve
                         break

@@ -78,7 +78,7 @@ def analyse_cohort(
     comparison = run_comparison(cohort, tests=external, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler)
     if "cascade" not in comparison.models:
         raise NotEstimableError("Too few patients have follow-up for a map. `survpath check` shows who is left out.")
-    first = model.map.method if model else "cascade"
+    first = model.map.method if model else "fused"
     models = dict(sorted(comparison.models.items(), key=lambda pair: pair[0] != first))
     with warnings.catch_warnings(action="ignore", category=SurvpathWarning):  # the comparison has given them
         cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in external.items()}
@@ -105,7 +105,7 @@ def _check_counts(data: Any, study: Study) -> pl.DataFrame | None:
 def _shown_slices(cohort: Cohort) -> list[int]:
     """A few evenly spaced slices from the first on: 1, 3, 5 and 7 of nine, as in the paper."""
     slices = range(1, cohort.study.slices.count + 1)
-    filled = [k for k in slices if len(cohort.rows_with_time_left(k)) >= cohort.study.map.min_node]
+    filled = [k for k in slices if cohort.outcome(cohort.visits_in(k)).patients >= cohort.study.map.min_node]
     return filled[:: max(1, len(filled) // _PANELS)][:_PANELS]
 
 
@@ -132,7 +132,7 @@ def _chance_effects(cohort: Cohort, models: Mapping[str, Model], seed: int) -> d
 
 
 def _stage_curves(cohort: Cohort, slice_: int) -> dict[str, Curves]:
-    rows, found = cohort.rows_with_time_left(slice_), {}
+    rows, found = cohort.visits_in(slice_), {}
     for name, system in staging.stage(cohort).items():
         rank = system.rank.to_numpy()[rows]
         stages = (
@@ -145,5 +145,8 @@ def _stage_curves(cohort: Cohort, slice_: int) -> dict[str, Curves]:
 
 def _largest(cohort: Cohort, groups: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """As many groups as a panel holds, in their order. A curve of very few patients would tell their own fates."""
-    kept = sorted(groups, key=lambda label: -len(groups[label]))[:_MOST_CURVES]
-    return {label: rows for label, rows in groups.items() if label in kept and len(rows) >= cohort.study.map.min_node}
+    sizes = {label: cohort.outcome(rows).patients for label, rows in groups.items()}
+    kept = sorted(groups, key=lambda label: -sizes[label])[:_MOST_CURVES]
+    return {
+        label: rows for label, rows in groups.items() if label in kept and sizes[label] >= cohort.study.map.min_node
+    }

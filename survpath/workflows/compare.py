@@ -10,13 +10,12 @@ import polars as pl
 from survpath import staging
 from survpath.cohort.cohort import Cohort
 from survpath.errors import StudyError
-from survpath.maps.map import Method
 from survpath.prognosis.model import HeldOut, Model
 from survpath.validation.baseline import baseline_rows, baseline_table
 from survpath.validation.external import like_training, require_outcomes
 from survpath.validation.landmark import COX, learn_landmark_cox
-from survpath.validation.models import learn_models
-from survpath.validation.predictors import TRAINING, Learner, deal_patients, predict_all
+from survpath.validation.models import learn_models, predictors_of
+from survpath.validation.predictors import HELD_OUT, TRAINING, Learned, Learner, deal_patients, predict_all
 from survpath.validation.scoring import score
 from survpath.validation.splits import split_ratios
 from survpath.validation.stability import card_stability
@@ -109,7 +108,8 @@ def run_comparison(
         partial(learn_stage_curves, systems),
     ]
     fold_of, months = deal_patients(cohort, folds, seed), np.linspace(0, horizon, _STEPS + 1)
-    found = predict_all(cohorts[TRAINING], learners, fold_of, months, whole_fit_on=cohorts, scheduler=scheduler)
+    external = {name: each for name, each in cohorts.items() if name != TRAINING}
+    found = predict_all(cohorts[TRAINING], learners, fold_of, months, tests=external, scheduler=scheduler)
 
     kinds = dict.fromkeys(models, "model") | {COX: "reference"} | dict.fromkeys(systems, "staging")
     labels = {name: LABELS.get(name) or staged[TRAINING][name].title for name in kinds}
@@ -138,14 +138,13 @@ def run_comparison(
     )
 
 
-def held_out_accuracy(
-    cohort: Cohort, *, method: Method = "cascade", individual: bool = True, seed: int = 0, scheduler: str | None = None
-) -> list[HeldOut]:
-    """For a model's card: the cross-validated mean C of one map and of the individual estimate, where estimable."""
-    models = [method, "individual"] if individual else [str(method)]
-    learners = [partial(learn_models, models)]
-    found = predict_all(cohort, learners, deal_patients(cohort, FOLDS, seed), np.array([HORIZON]), scheduler=scheduler)
-    overall = score(found.cohorts, models).overall
+def held_out_accuracy(model: Model, cohort: Cohort, *, seed: int = 0, scheduler: str | None = None) -> list[HeldOut]:
+    """For the card of a model fitted to this cohort: the mean C of its map and individual estimate, where estimable."""
+    fitted = Learned(predictors_of(model))
+    systems = list(fitted.predictors)
+    fold_of, months = deal_patients(cohort, FOLDS, seed), np.array([HORIZON])
+    found = predict_all(cohort, [partial(learn_models, systems)], fold_of, months, fitted=fitted, scheduler=scheduler)
+    overall = score({HELD_OUT: found.cohorts[HELD_OUT]}, systems).overall
     return [HeldOut(*row) for row in overall.select("system", "c_index", "lower", "upper").drop_nulls().rows()]
 
 

@@ -10,13 +10,14 @@ from survpath.prognosis import model
 def fit(
     cohort: Cohort,
     *,
-    method: Method = "cascade",
+    method: Method | None = None,
     individual: bool = True,
     validate: bool = False,
     scheduler: str | None = None,
 ) -> model.Model:
-    """Fit a map ("cascade" or "fused") and, unless `individual` is False, the individual estimator.
+    """Fit a map ("fused" or "cascade") and, unless `individual` is False, the individual estimator.
 
+    The map is fused by default, unless deaths are too few for that.
     `validate` also cross-validates them, on the Dask `scheduler` if given, and keeps the result in `held_out`.
     """
     fitted = model.fit(cohort, method=method, individual=individual)
@@ -24,5 +25,5 @@ def fit(
         return fitted
     from survpath.workflows.compare import held_out_accuracy
 
-    accuracy = held_out_accuracy(cohort, method=method, individual=individual, scheduler=scheduler)
+    accuracy = held_out_accuracy(fitted, cohort, scheduler=scheduler)
     return msgspec.structs.replace(fitted, held_out=accuracy)

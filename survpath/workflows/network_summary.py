@@ -59,12 +59,11 @@ def summarise_network(model: NetworkModel) -> NetworkSummary:
 
 
 def summarise_guideline(compliance: Compliance, pathways: PathwayModel | None = None) -> GuidelineSummary:
-    cohort, notes, curves = compliance.cohort, compliance.notes, {}
-    time, event = cohort.months_left[compliance.rows], cohort.event[compliance.rows]
+    notes, curves = compliance.notes, {}
     for status in (COMPLIANT, OTHERWISE):
-        among = (compliance.patients["status"] == status).to_numpy() & (time > (compliance.landmark or -1))
+        among = (compliance.patients["status"] == status).to_numpy() & compliance.alive
         if among.any():
-            curves[status] = kaplan_meier(time[among], event[among])
+            curves[status] = kaplan_meier(compliance.followed.outcome[among])
     received = compliance.patients.group_by("decision", "branch", "received").agg(patients=pl.len())
     received = compliance.decisions.select("decision", "branch").join(
         received.sort("received"), on=["decision", "branch"], maintain_order="left_right"

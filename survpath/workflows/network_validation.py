@@ -16,14 +16,14 @@ from survpath.networks.core.batch import Codes, posterior
 from survpath.networks.core.network import DEAD, UNKNOWN
 from survpath.networks.model import NetworkModel
 from survpath.networks.risk import rivals
-from survpath.networks.risk.findings import start_rows
 from survpath.networks.risk.learning import fit_network
-from survpath.networks.risk.outcomes import NOT_ALIVE, FollowUp, follow_up, node_name, read_outcome
+from survpath.networks.risk.outcomes import NOT_ALIVE, FollowUp, node_name, read_outcome, starts
 from survpath.networks.risk.prediction import read_cohort, read_evidence, recalibrate
 from survpath.parallel import run_jobs
 from survpath.stats import accuracy
 from survpath.stats.concordance import Estimate, concordance, mean_of
 from survpath.stats.folds import deal_folds
+from survpath.stats.outcome import Outcome
 from survpath.validation.baseline import baseline_table
 
 HELD_OUT, NETWORK, RECALIBRATED = "held-out", "network", "recalibrated"
@@ -65,12 +65,11 @@ class _Target:
         found = []
         for risk, fold in zip(risks, folds, strict=True):
             if self.followed:
-                time, event = self.followed.time[among], self.followed.event[among]
-                found.append(accuracy.auc(time, event, risk[among], self.months, strata=fold[among]))
+                found.append(accuracy.auc(self.followed.outcome[among], risk[among], self.months, strata=fold[among]))
             else:
                 rows = among & (self.weights > 0)
-                yes = self.happened[rows]
-                found.append(concordance(~yes, yes, risk[rows], strata=fold[rows], death_weights=self.weights[rows]))
+                answer = Outcome(~self.happened[rows], self.happened[rows])
+                found.append(concordance(answer, risk[rows], strata=fold[rows], death_weights=self.weights[rows]))
         return mean_of(found)
 
     def row(self, estimate: Estimate, among: np.ndarray) -> dict[str, Any]:
@@ -101,14 +100,12 @@ def validate_network(
     model = fit_network(cohort, horizons, seed=seed)
     subgroups = [model.network[name].name for name in subgroups]
     cohorts = {name: read_cohort(model, data, staging.inputs(cohort.study)) for name, data in (tests or {}).items()}
-    cohorts = {
-        name: one.take(np.flatnonzero(start_rows(one) >= 0)) for name, one in {HELD_OUT: cohort, **cohorts}.items()
-    }
+    cohorts = {name: one.take(one.patient[starts(one).rows]) for name, one in {HELD_OUT: cohort, **cohorts}.items()}
     cohort = cohorts[HELD_OUT]
     if not 2 <= folds <= len(cohort) // 2 or repeats < 1:
         raise StudyError(f"Choose from 2 to {len(cohort) // 2:,} folds, and at least one repeat.")
     targets = _targets(model, cohort)
-    dead = follow_up(cohort, start_rows(cohort)).state_at(model.horizons[-1]) == DEAD
+    dead = starts(cohort).state_at(model.horizons[-1]) == DEAD
     dealt = np.array([deal_folds(len(cohort), folds, seed + repeat, dead) for repeat in range(repeats)])
     jobs = [(repeat, dealt[repeat] == fold) for repeat in range(repeats) for fold in range(folds)]
     held_out = partial(_held_out, cohort, model.horizons, with_rivals, seed)
@@ -117,12 +114,12 @@ def validate_network(
     for (repeat, held), result in zip(jobs, results, strict=True):
         for key, values in result.items():
             risks.setdefault(key, np.zeros(dealt.shape))[repeat, held] = values[0]
-    ranking = _ranking(model, read_evidence(model, cohort, start_rows(cohort))[0], targets, dealt[:1])
+    ranking = _ranking(model, read_evidence(model, cohort, starts(cohort).rows)[0], targets, dealt[:1])
     subgroups = subgroups or ranking["finding"].unique(maintain_order=True).head(_SUBGROUPS_FROM).to_list()
 
     scores, calibration, by_group, notes = [], [], [], list[str]()
     for name, one in cohorts.items():
-        codes, strange = read_evidence(model, one, start_rows(one))
+        codes, strange = read_evidence(model, one, starts(one).rows)
         if name != HELD_OUT:
             targets, dealt = _targets(model, one), np.zeros((1, len(one)), dtype=int)
             risks = _risks(model, cohort, one, with_rivals, seed) | _recalibrated(model, one, name, seed, notes)
@@ -137,8 +134,8 @@ def validate_network(
         scores += [{"cohort": name} | row for row in rows]
         calibration += [{"cohort": name} | row for row in _calibration(targets, risks)]
         by_group += [{"cohort": name} | row for row in _subgroups(model, codes, subgroups, targets, risks, dealt)]
-    starts = {name: one.visits.select(cohort.feature_inputs)[start_rows(one)] for name, one in cohorts.items()}
-    baseline = baseline_table({"training" if name == HELD_OUT else name: rows for name, rows in starts.items()})
+    at_start = {name: one.visits.select(cohort.feature_inputs)[starts(one).rows] for name, one in cohorts.items()}
+    baseline = baseline_table({"training" if name == HELD_OUT else name: rows for name, rows in at_start.items()})
     frames = [pl.DataFrame(rows, infer_schema_length=None).fill_nan(None) for rows in (scores, calibration, by_group)]
     return NetworkValidation(
         model, frames[0], frames[1], frames[2], ranking, baseline, folds, repeats, list(dict.fromkeys(notes))
@@ -146,11 +143,11 @@ def validate_network(
 
 
 def _targets(model: NetworkModel, cohort: Cohort) -> list[_Target]:
-    followed, targets = follow_up(cohort, start_rows(cohort)), []
+    followed, targets = starts(cohort), []
     for outcome_name, outcome in {"survival": None, **cohort.study.network.outcomes}.items():
         for months in model.horizons:
             node = model.network[node_name(outcome_name, months)]
-            weights = np.nan_to_num(accuracy.censoring_weights(followed.time, followed.event, months))
+            weights = np.nan_to_num(accuracy.censoring_weights(followed.outcome, months))
             if outcome is None:
                 targets.append(_Target(node.name, months, followed.state_at(months) == DEAD, weights, followed))
                 continue
@@ -172,13 +169,13 @@ def _held_out(cohort: Cohort, horizons: list[float], with_rivals: bool, seed: in
 
 
 def _risks(model: NetworkModel, training: Cohort, new: Cohort, with_rivals: bool, seed: int) -> Risks:
-    codes, risks = read_evidence(model, new, start_rows(new))[0], {}
+    codes, risks = read_evidence(model, new, starts(new).rows)[0], {}
     for node in model.network.nodes:
         if node.months:
             chances = posterior(model.network, codes, [node.name], len(new))[:, np.array(node.states) != NOT_ALIVE]
             risks[NETWORK, node.name] = np.round(1 - chances[:, 0] / chances.sum(axis=1), 12)[None]
     if with_rivals:
-        x, new_x = (rivals.inputs(model, training, one, start_rows(one)) for one in (training, new))
+        x, new_x = (rivals.inputs(model, training, one, starts(one).rows) for one in (training, new))
         for target in _targets(model, training):
             for rival, values in rivals.rival_risks(x, target.happened, target.weights, new_x, seed):
                 risks[rival, target.name] = values[None]
@@ -201,7 +198,7 @@ def _scores(
     for name, staged in staging.stage(cohort).items():
         notes += [staged.problem] if staged.problem else [f"{staged.title}: {text}" for text in staged.assumptions]
         existing[name] = np.broadcast_to(
-            staged.rank.gather(start_rows(cohort)).cast(pl.Float64).to_numpy(), folds.shape
+            staged.rank.gather(starts(cohort).rows).cast(pl.Float64).to_numpy(), folds.shape
         )
     for target in targets:
         systems = {system: values for (system, name), values in risks.items() if name == target.name}
@@ -231,8 +228,8 @@ def _calibration(targets: list[_Target], risks: Risks) -> Iterator[dict[str, Any
     for target in targets:
         for system in (NETWORK, RECALIBRATED):
             if target.followed and (system, target.name) in risks:
-                time, event, survival = target.followed.time, target.followed.event, 1 - risks[system, target.name][0]
-                found = accuracy.calibration(time, event, survival, target.months, groups=5)
+                survival = 1 - risks[system, target.name][0]
+                found = accuracy.calibration(target.followed.outcome, survival, target.months, groups=5)
                 for group in zip(found.rows, found.predicted, found.observed, found.lower, found.upper, strict=True):
                     figures = dict(zip(("patients", "predicted", "observed", "lower", "upper"), group, strict=True))
                     yield {"system": system, "months": target.months} | {k: v.item() for k, v in figures.items()}

@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from survpath import words
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort.follow_up import SAME_DAY
 from survpath.errors import NotEstimableError, StudyError, suggest
-from survpath.maps.growing import node_members
-from survpath.maps.key_nodes import moves, nodes_seen_in
-from survpath.maps.map import OFF_MAP, ROOT, HazardRatio, Node, SurvivalMap, Transfer
+from survpath.maps.growing import node_outcome
+from survpath.maps.map import OFF_MAP, ROOT, HazardRatio, Node, Routes, SurvivalMap, Transfer
+from survpath.maps.moves import Moves
 from survpath.maps.routing import route
+from survpath.maps.walk import node_visits
 from survpath.prognosis.model import Model
 from survpath.prognosis.notes import without_unseen_levels
 from survpath.stats.cox import two_group_hazard_ratio
@@ -25,7 +27,6 @@ from survpath.validation.external import require_outcomes
 ASSOCIATION = "This is an association, not an effect: patients who are treated differ from those who are not."
 DIED, NOT_SEEN = "died", "not seen"
 _FEWEST_DEATH_TIMES = 10
-_SAME_DAY = 1e-5  # absorbs the rounding of other units than days
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,8 @@ class Curves:
         rows = [
             (
                 label,
-                round(c.at_risk[0]),
-                round(c.events.sum()),
+                c.outcome.patients,
+                c.outcome.deaths,
                 float(c.at(12)),
                 c.median(),
                 *c.median_interval(),
@@ -85,19 +86,19 @@ class Transitions:
 
 
 def node_curves(model: Model, cohort: Cohort, nodes: str | Iterable[str]) -> Curves:
-    """The curves of any nodes, such as ["S2A", "S3C"], from this cohort's own patients, counted from their visit."""
+    """The curves of any nodes, such as ["S2A", "S3C"], from this cohort's own patients, counted from each visit."""
     names = [nodes] if isinstance(nodes, str) else list(nodes)
     if not names:
         raise StudyError("Name at least one node, such as 'S1A'.")
     members, _ = place(model, cohort)
     chosen = [_find(model.map, members, name) for name in names]
-    return curves_of(cohort, {model.map.nodes[node].name: members[node] for node in chosen})
+    return Curves({model.map.nodes[i].name: kaplan_meier(node_outcome(cohort, i, members[i])) for i in chosen})
 
 
 def treatment_curves(
     model: Model, cohort: Cohort, node: str, treatment: str, *, landmark_months: float = 0
 ) -> TreatmentCurves:
-    """Compare those treated at the node's visit, or within `landmark_months` of it, with the rest.
+    """Compare those treated at their first visit in the node, or within `landmark_months` of it, with the rest.
 
     Only patients still followed after the landmark enter, time runs from it, and later treatment is ignored,
     so neither group is credited with time that it had to survive in order to be treated.
@@ -106,10 +107,10 @@ def treatment_curves(
         raise StudyError(f"landmark_months must be zero or more, not {landmark_months}.")
     members, _ = place(model, cohort)
     index, treatment = _find(model.map, members, node), treatment_named(cohort.study, treatment)
-    everyone = members[index]
-    rows = everyone[cohort.months_left[everyone] > landmark_months * (1 + 1e-9)]
+    everyone = cohort.first_of_each(members[index])
+    rows = everyone[cohort.months_left[everyone] > landmark_months * (1 + 1e-9)] if landmark_months else everyone
     patient, day = cohort.patient[rows], cohort.day[rows]
-    by_landmark = cohort.treatments_before(treatment, patient, day + landmark_months * DAYS_PER_MONTH + _SAME_DAY)
+    by_landmark = cohort.treatments_before(treatment, patient, day + landmark_months * DAYS_PER_MONTH + SAME_DAY)
     treated = by_landmark > cohort.treatments_before(treatment, patient, day)
     name = model.map.nodes[index].name
     if treated.all() or not treated.any():
@@ -118,25 +119,27 @@ def treatment_curves(
             f"given {treatment} by then, so there is no comparison. Try another node or landmark_months."
         )
     time, event = cohort.months_left[rows] - landmark_months, cohort.event[rows]
+    outcome = replace(cohort.outcome(rows), time=time)
     groups = {treatment: treated, f"no {treatment}": ~treated}
     ratio = (
         two_group_hazard_ratio(time, event, treated, cohort.study.map.ties) if event.any() else (None, None, None, 1.0)
     )
-    curves = {label: kaplan_meier(time[group], event[group]) for label, group in groups.items()}
+    curves = {label: kaplan_meier(outcome[group]) for label, group in groups.items()}
     test = None if ratio[0] is None else _proportional_hazards_p(time, event, treated)
     return TreatmentCurves(curves, name, landmark_months, len(everyone) - len(rows), HazardRatio(*ratio), test)
 
 
 def transitions(model: Model, cohort: Cohort, node: str, treatment: str) -> Transitions:
-    """Count the next node of those treated before their next slice's visit, and of the rest. Deaths stand apart."""
-    members, by_slice = place(model, cohort)
+    """Count the next node of those treated before reaching it, and of the rest. Deaths stand apart."""
+    members, routes = place(model, cohort)
+    last_slice = len(routes.by_slice)
     index, treatment = _find(model.map, members, node), treatment_named(cohort.study, treatment)
     nodes = model.map.nodes
-    if index == ROOT or nodes[index].slice == len(by_slice):
+    if index == ROOT or nodes[index].slice == last_slice:
         raise StudyError(
-            f"No visits follow {nodes[index].name} on the map. Choose a node of slices 1 to {len(by_slice) - 1}."
+            f"No visits follow {nodes[index].name} on the map. Choose a node of slices 1 to {last_slice - 1}."
         )
-    treated, went, died = moves(cohort, nodes_seen_in(model.map, cohort, by_slice), members[index], treatment)
+    treated, went, died = Moves(model.map, cohort, routes).after(cohort.first_of_each(members[index]), treatment)
     reached = sorted({*nodes[index].children, *went[went != OFF_MAP].tolist()}, key=lambda i: reading_order(nodes[i]))
     ends = {nodes[i].name: went == i for i in reached}
     ends |= {DIED: (went == OFF_MAP) & died, NOT_SEEN: (went == OFF_MAP) & ~died}
@@ -151,17 +154,17 @@ def transfer_test(treated: Transfer, untreated: Transfer) -> TableTest:
     return exact_test([[side.up, side.down, side.died + side.not_seen] for side in (treated, untreated)])
 
 
-def place(model: Model, cohort: Cohort) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each node's visits in this cohort, and each patient's node at each slice."""
+def place(model: Model, cohort: Cohort) -> tuple[list[np.ndarray], Routes]:
+    """Each node's visits in this cohort, and everyone's route."""
     require_outcomes(cohort)
     model.require_same_study(cohort)
-    by_slice = route(model.map, without_unseen_levels(cohort, model.columns)).by_slice
-    return node_members(cohort, by_slice, [node.slice for node in model.map.nodes])[0], by_slice
+    routes = route(model.map, without_unseen_levels(cohort, model.columns))
+    return node_visits(cohort, routes, [node.slice for node in model.map.nodes]), routes
 
 
 def curves_of(cohort: Cohort, groups: Mapping[str, np.ndarray]) -> Curves:
     """A curve for each group of visits."""
-    return Curves({label: kaplan_meier(cohort.months_left[rows], cohort.event[rows]) for label, rows in groups.items()})
+    return Curves({label: kaplan_meier(cohort.outcome(rows)) for label, rows in groups.items()})
 
 
 def reading_order(node: Node) -> tuple[int, int, str]:

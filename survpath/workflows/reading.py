@@ -15,14 +15,5 @@ def read(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Cohort:
     `data` is a file name or a Polars or pandas frame, and `study` a file name or a dict. `extra` names more columns
     to keep.
     """
-    return _with_staging_inputs(data, study, extra, newest_only=False)
-
-
-def read_for_cascade(data: Any, study: StudyLike) -> Cohort:
-    """Only each slice's newest visit, which saves memory. Nothing but a cascade may be fitted to it."""
-    return _with_staging_inputs(data, study, (), newest_only=True)
-
-
-def _with_staging_inputs(data: Any, study: StudyLike, extra: Iterable[str], *, newest_only: bool) -> Cohort:
     study = load_study(study)
-    return reading.read(data, study, extra=[*staging.inputs(study), *extra], newest_only=newest_only)
+    return reading.read(data, study, extra=[*staging.inputs(study), *extra])

@@ -25,7 +25,7 @@ def subcohort(cohort: Cohort, condition: str) -> Cohort:
         meets = cohort.visits[f"_treated:{condition}"].fill_null(False).to_numpy()
     else:
         meets = decide(cohort, condition) == 1
-    rows = np.flatnonzero(meets & (cohort.slice >= 1))
+    rows = np.flatnonzero(meets & (cohort.counts if "_months_left" in cohort.visits else cohort.slice >= 1))
     if not len(rows):
         raise NotEstimableError(f"No patient meets the condition {condition} at any visit.")
     patients, first = np.unique(cohort.patient[rows], return_index=True)

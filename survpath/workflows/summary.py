@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort, FlowStep
+from survpath.cohort.follow_up import SAME_DAY, from_time_zero, months_after, whom_models_use
+from survpath.cohort.slicing import landmark_day
 from survpath.stats.curves import Curve, kaplan_meier, median_follow_up
 
 
@@ -15,7 +17,9 @@ class Summary:
     visits: int
     deaths: int
     competing: int
-    survival: Curve  # in months from time zero
+    survival: Curve  # in months from time zero, each patient at risk from their first visit
+    first_seen_later: int  # patients, after slice 1
+    known_from: float  # the month at which that curve starts; 0 unless too few were seen in slice 1
     median_follow_up: float | None  # by reverse Kaplan-Meier; None if too many died for it to be reached
     flow: list[FlowStep]
     attendance: pl.DataFrame  # per slice, every patient counted once: seen, missed, censored, competing, died
@@ -23,10 +27,11 @@ class Summary:
 
 def summarise(cohort: Cohort) -> Summary:
     last = cohort.first_visit[1:] - 1
-    months = np.maximum(cohort.day[last] / DAYS_PER_MONTH + cohort.months_left[last], 0)
     died, competing = cohort.event[last], cohort.competing[last]
     seen = cohort.slice_rows >= 0
-    ended = ~seen & (months <= np.arange(len(seen))[:, None] * cohort.study.slices.months + 1e-9)
+    landmarks = np.array([[landmark_day(cohort.study, k + 1)] for k in range(len(seen))])
+    ended = ~seen & (months_after(cohort, last, landmarks) <= 0)
+    outcome = from_time_zero(cohort)
     states = {
         "seen": seen,
         "missed": ~seen & ~ended,
@@ -35,13 +40,16 @@ def summarise(cohort: Cohort) -> Summary:
         "died": ended & died,
     }
     counts = {state: members.sum(axis=1) for state, members in states.items()}
+    start = 0.0 if outcome.entry is None or not len(outcome) else float(outcome.entry.min())
     return Summary(
         patients=len(cohort),
         visits=cohort.visits.height,
         deaths=int(died.sum()),
         competing=int(competing.sum()),
-        survival=kaplan_meier(months, died),
-        median_follow_up=median_follow_up(months, died | competing),
-        flow=cohort.flow,
+        survival=kaplan_meier(outcome),
+        first_seen_later=int((cohort.slice[cohort.first_visit[:-1]] > 1).sum()),
+        known_from=start if start * DAYS_PER_MONTH > landmarks[0, 0] + SAME_DAY else 0.0,
+        median_follow_up=median_follow_up(outcome),
+        flow=[*cohort.flow, *whom_models_use(cohort)],
         attendance=pl.DataFrame({"slice": np.arange(1, len(seen) + 1), **counts}),
     )

@@ -20,7 +20,7 @@ def clinic(tmp_path_factory):
     study["network"] = {"bins": 3, "score": "bic", "penalty": 10, "entry": 0}
     cohort = read(simulation.visits, study)
     made = {
-        "model": fit(cohort),
+        "model": fit(cohort, method="cascade"),
         "effects": fit_effects(cohort, "tace", learner="cox"),
         "network": fit_network(cohort, [12, 24]),
     }

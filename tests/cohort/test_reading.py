@@ -83,7 +83,7 @@ def test_no_time_left_is_kept_but_later_visits_never_enter(cohort_of):
         cohort = cohort_of(HEAD + "A,0,1,100,1\nA,100,1,100,2\nA,103,1,100,3\nB,0,1,0,4")
     assert (cohort.visits["x"].to_list(), days_left(cohort)) == ([1, 2, 4], [100, 0, 0])
     assert flow(cohort)["Rows after the outcome, not used"] == (1, 1)
-    assert cohort.rows_with_time_left(1).tolist() == [0]
+    assert cohort.counts.tolist() == [True, False, True]
 
 
 def test_negative_follow_up(cohort_of):

@@ -142,5 +142,3 @@ def test_batches_give_the_cohort_that_one_pass_gives(monkeypatch, tmp_path):
     assert (batched.columns, batched.flow) == (whole.columns, whole.flow)
     assert batched.treatments.equals(whole.treatments)
     assert batched.patients.equals(whole.patients)
-    newest = read(tmp_path / "visits.parquet", simulation.study, newest_only=True).visits
-    assert newest.equals(whole.visits.filter("_newest").select(newest.columns))

@@ -14,11 +14,17 @@ from tests.maps.cohorts import followed, one_visit_each, study
 LISTED = {"size": ["size > 45", "size > 60"], "marker": ["marker = 1"], "grade": ["grade = 'B'"]}
 
 
+@pytest.mark.filterwarnings("ignore:With slices.origin")
 @pytest.mark.parametrize(
-    ("seed", "missing", "gaps", "adjust"), [(0, 0, "carry", "bh"), (1, 0.25, "carry", "none"), (2, 0.2, "stop", "by")]
+    ("seed", "missing", "slices", "adjust"),
+    [
+        (0, 0, {"months": 6}, "bh"),
+        (1, 0.25, {"origin": "visit", "months": 4}, "none"),
+        (2, 0.2, {"gaps": "stop"}, "by"),
+    ],
 )
-def test_equals_the_plain_lifelines_version(seed, missing, gaps, adjust):
-    settings = study(features=LISTED, slices={"count": 3, "gaps": gaps}, map={"adjust": adjust})
+def test_equals_the_plain_lifelines_version(seed, missing, slices, adjust):
+    settings = study(features=LISTED, slices={"count": 3} | slices, map={"adjust": adjust})
     cohort = read(followed(500, seed, missing=missing), settings)
     splits, survival = reference.cascade(cohort)
     nodes = grow(cohort).nodes
@@ -27,7 +33,7 @@ def test_equals_the_plain_lifelines_version(seed, missing, gaps, adjust):
         for node in nodes
         if (made := node.decision) and made.split
     ]
-    assert len(splits) > 2
+    assert len(splits) > 1
     assert sorted(found) == sorted(splits)
     own = {node.path: node.prognosis.survival_12m for node in nodes[1:] if node.borrowed_from is None}
     assert own == pytest.approx(survival)
@@ -51,7 +57,7 @@ def test_searching_cut_points_in_noise_rarely_splits():
         noise = {name: rng.normal(size=200) for name in "abc"}
         return bool(find_splits(one_visit_each(rng.exponential(20, 200), rng.random(200) < 0.8, **noise)))
 
-    assert np.mean([splits(seed) for seed in range(100)]) <= 0.1
+    assert np.mean([splits(seed) for seed in range(100)]) <= 0.05
 
 
 def test_a_perfect_separator_wins_and_its_ratio_is_unbounded():

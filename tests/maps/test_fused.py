@@ -48,16 +48,16 @@ def test_a_clinician_adding_up_the_card_reaches_the_same_node(model):
 
 
 def test_on_new_patients_it_beats_the_cascade_and_is_calibrated(model):
-    cascade = survpath.fit(survpath.read(followed(800, 0, missing=0.1), study()), individual=False)
+    cascade = survpath.fit(survpath.read(followed(800, 0, missing=0.1), study()), method="cascade", individual=False)
     new = survpath.read(followed(4000, 1), study())
     fused, plain = (fitted.restage(new, history=True) for fitted in (model, cascade))
     fused_c, plain_c = (
-        concordance(new.months_left, new.event, a["risk"].to_numpy(), strata=new.slice) for a in (fused, plain)
+        concordance(new.outcome(slice(None)), a["risk"].to_numpy(), strata=new.slice) for a in (fused, plain)
     )
     assert fused_c.value > plain_c.value + 0.01
     predicted = fused["survival_12m"].to_numpy()
     for rows in np.array_split(predicted.argsort(), 3):
-        observed = kaplan_meier(new.months_left[rows], new.event[rows]).at(12)
+        observed = kaplan_meier(new.outcome(rows)).at(12)
         assert predicted[rows].mean() == pytest.approx(observed, abs=0.05)
 
 

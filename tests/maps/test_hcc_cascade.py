@@ -11,14 +11,15 @@ from survpath.prognosis.model import fit
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 
 
-@pytest.mark.parametrize(
-    ("defaults", "expected"), [(False, "hcc-paper-splits.csv"), (True, "hcc-paper-rules-default-settings-splits.csv")]
-)
+@pytest.mark.parametrize(("defaults", "expected"), [(False, "hcc-paper-splits.csv"), (True, "hcc-landmark-splits.csv")])
 def test_finds_exactly_the_expected_splits(shared, defaults, expected):
     study = tomllib.loads((shared / "data/hcc-paper.toml").read_text())
     if defaults:
         del study["slices"]["gaps"], study["map"]["adjust"]
-    nodes = fit(read(shared / "data/hcc.csv", study), individual=False).nodes().drop_nulls("split_rule")
+    else:
+        study["slices"]["origin"] = "visit"
+    model = fit(read(shared / "data/hcc.csv", study), method="cascade", individual=False)
+    nodes = model.nodes().drop_nulls("split_rule")
     found = nodes.select(
         pl.col("slice") + 1, "path", "split_rule", "split_patients", "split_deaths", "split_patients_yes"
     )

@@ -51,9 +51,9 @@ def test_recovers_known_survival_and_takes_up_trees_for_an_interaction(shape, er
 def test_with_no_signal_it_claims_none():
     train, test = (survpath.simulate(size, seed=size, kind="null") for size in (500, 3000))
     cohort = survpath.read(test.visits, test.study)
-    rows = cohort.rows_with_time_left(2)
+    rows = cohort.visits_in(2)
     outlook = survpath.fit(survpath.read(train.visits, train.study)).individual.predict(cohort, rows)
-    assert concordance(cohort.months_left[rows], cohort.event[rows], outlook.risk).value == pytest.approx(0.5, abs=0.03)
+    assert concordance(cohort.outcome(rows), outlook.risk).value == pytest.approx(0.5, abs=0.03)
     assert outlook.survival(12).std() < 0.05
 
 

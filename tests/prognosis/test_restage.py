@@ -16,7 +16,7 @@ def model(request):
 
 @pytest.fixture(scope="module")
 def cascade():
-    return survpath.fit(survpath.read(followed(700, 0), study()))
+    return survpath.fit(survpath.read(followed(700, 0), study()), method="cascade")
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,9 @@ def test_an_unknown_rule_gives_the_prognosis_before_it_until_measured(cascade):
 def test_a_missed_slice_is_routed_on_the_last_values_or_ends_the_path(cascade):
     skipped = answer(cascade, visit(0, size=90), visit(170, size=20))
     assert skipped["node"] == answer(cascade, visit(0, size=90), visit(80, size=90), visit(170, size=20))["node"]
-    stopping = survpath.fit(survpath.read(followed(300, 0), study(slices={"count": 4, "gaps": "stop"})))
+    stopping = survpath.fit(
+        survpath.read(followed(300, 0), study(slices={"count": 4, "gaps": "stop"})), method="cascade"
+    )
     ended = answer(stopping, visit(0), visit(170))
     assert ended["node"] is None and "missed slice" in ended["note"]
 
@@ -86,7 +88,9 @@ def test_a_missed_slice_is_routed_on_the_last_values_or_ends_the_path(cascade):
 def test_a_patient_first_seen_after_slice_one_is_routed_then():
     settings = study()
     settings["data"]["zero"] = "diagnosis"
-    model = survpath.fit(survpath.read(followed(700, 0).with_columns(diagnosis=0), settings), individual=False)
+    model = survpath.fit(
+        survpath.read(followed(700, 0).with_columns(diagnosis=0), settings), method="cascade", individual=False
+    )
     late = answer(model, visit(80, diagnosis=0))
     assert late["slice"] == 2
     assert late["node"] == answer(model, visit(0, diagnosis=0), visit(80, diagnosis=0))["node"]
@@ -102,7 +106,9 @@ def test_notes_name_what_is_carried_new_or_out_of_range(model):
 
 @pytest.mark.parametrize("rule", ["auto", ["grade = 'B'"]])
 def test_an_unseen_level_takes_no_branch(rule):
-    model = survpath.fit(survpath.read(followed(900, 0), study(features={"grade": rule})), individual=False)
+    model = survpath.fit(
+        survpath.read(followed(900, 0), study(features={"grade": rule})), method="cascade", individual=False
+    )
     assert answer(model, visit(0, grade="a"))["node"] == "S1A"
     assert answer(model, visit(0, grade="C"))["node"] == "root"
 
@@ -138,7 +144,7 @@ def test_the_path_and_the_next_step_are_put_in_words(cascade):
 
 def test_what_follow_up_cannot_show_is_not_claimed():
     with pytest.warns(survpath.SurvpathWarning, match="map alone"):
-        model = survpath.fit(one_visit_each(np.arange(1, 9), np.arange(8) == 0, x=np.arange(8)))
+        model = survpath.fit(one_visit_each(np.arange(1, 9), np.arange(8) == 0, x=np.arange(8)), method="cascade")
     short = answer(model, {"id": "A", "day": 0, "x": 1})
     assert short["survival_12m"] is None and short["median_months"] is None
     assert "not estimable" in short["note"] and "not reached" in short["note"]
@@ -147,7 +153,7 @@ def test_what_follow_up_cannot_show_is_not_claimed():
 
 def test_a_node_with_too_few_patients_borrows_from_up_the_path():
     visits = followed(700, 0).filter((pl.col("day") < 200) | (pl.col("id") == "1"))
-    model = survpath.fit(survpath.read(visits, study()), individual=False)
+    model = survpath.fit(survpath.read(visits, study()), method="cascade", individual=False)
     third, fourth = model.restage([visit(0), visit(170), visit(260)], history=True).rows(named=True)[1:]
     assert fourth["survival_12m"] == third["survival_12m"]
     assert f"so this is that of {third['node']}" in fourth["note"]
@@ -172,7 +178,7 @@ def test_visits_long_before_time_zero_neither_extend_follow_up_nor_get_an_estima
     settings["data"]["zero"] = "diagnosis"
     visits = followed(400, 0).filter(pl.col("day") < 200).with_columns(pl.col("end").clip(0, 200), diagnosis=0)
     visits = pl.concat([visits, visits.filter(day=0).head(10).with_columns(day=pl.col("day") - 1500)])
-    model = survpath.fit(survpath.read(visits, settings))
+    model = survpath.fit(survpath.read(visits, settings), method="cascade")
     assert model.individual.follow_up < 7
     assert answer(model, visit(-900, diagnosis=0))["individual_risk"] is None
 
@@ -180,7 +186,9 @@ def test_visits_long_before_time_zero_neither_extend_follow_up_nor_get_an_estima
 def test_notes_name_limits_blank_treatments_late_visits_and_other_populations():
     settings = study(treatments={"drug": "drug = 1"})
     settings["data"]["include"] = "site = 'north'"
-    model = survpath.fit(survpath.read(followed(300, 0).with_columns(drug=0, site=pl.lit("north")), settings))
+    model = survpath.fit(
+        survpath.read(followed(300, 0).with_columns(drug=0, site=pl.lit("north")), settings), method="cascade"
+    )
     assert answer(model, visit(0, site="north"))["note"] is None
     note = answer(model, visit(0, site="south"), visit(9000, size=">60", site="north"))["note"]
     for part in ("only on patients with site = 'north'", "just past it: size", "not given: drug", "later than any"):
@@ -194,5 +202,5 @@ def test_a_cohort_that_was_sliced_otherwise_is_refused(cascade):
 
 def test_a_year_without_deaths_is_not_given_as_certain():
     cohort = one_visit_each(np.arange(20, 30), np.ones(10), x=np.zeros(10))
-    found = answer(survpath.fit(cohort, individual=False), {"id": "A", "day": 0, "x": 0})
+    found = answer(survpath.fit(cohort, method="cascade", individual=False), {"id": "A", "day": 0, "x": 0})
     assert (found["survival_12m"], found["lower_12m"]) == pytest.approx((1, 0.025 ** (1 / 10)), abs=1e-5)

@@ -16,6 +16,7 @@ from survpath.report.frame import Report
 from survpath.report.map_files import to_dot, to_graphml
 from survpath.report.map_layout import lay_out
 from survpath.stats.curves import kaplan_meier
+from survpath.stats.outcome import Outcome
 from survpath.workflows.nodes import node_curves, transitions, treatment_curves
 
 # The halo behind a rule is a second, white copy of its text.
@@ -68,7 +69,7 @@ def test_a_median_that_is_not_reached_stays_on_the_map_as_at_least_the_follow_up
         "features": {"x": "auto"},
         "map": {"min_node": 1},
     }
-    model = fit(read(table, study), individual=False)
+    model = fit(read(table, study), method="cascade", individual=False)
     layout = lay_out(model.map)
     assert [place.label for place in layout.places.values()] == ["All ≥4", "A ≥4"]
     assert all(place.y < layout.band for place in layout.places.values())
@@ -76,7 +77,7 @@ def test_a_median_that_is_not_reached_stays_on_the_map_as_at_least_the_follow_up
 
 
 def test_numbers_at_risk_count_those_followed_at_least_that_long_under_their_ticks(open_page):
-    curve = kaplan_meier(np.array([3.0, 6, 6, 9]), np.ones(4, dtype=bool))
+    curve = kaplan_meier(Outcome(np.array([3.0, 6, 6, 9]), np.ones(4, dtype=bool)))
     texts = drawn_texts(open_page, survival_panel({"all": curve}, width=200))
     numbers = [(text, round((left + right) / 2), top) for text, left, top, right, _ in texts if text.isdigit()]
     ticks, counts = ([entry for entry in numbers if entry[2] == end(n[2] for n in numbers)] for end in (min, max))

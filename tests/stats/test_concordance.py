@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from survpath.stats.concordance import Estimate, concordance, mean_of
+from survpath.stats import concordance as statistics
+from survpath.stats.concordance import Estimate, mean_of
+from survpath.stats.outcome import Outcome
+
+
+def concordance(time, event, risk, patient=None, **options):
+    return statistics.concordance(Outcome(np.array(time), np.array(event, dtype=bool), patient), risk, **options)
 
 
 def tied_sample(rows=120):
@@ -29,13 +35,14 @@ def test_tied_risks_count_half_and_pairs_are_shown():
     assert (found.value, found.concordant, found.discordant, found.tied) == (5 / 6, 4, 0, 2)
 
 
-@given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 9), st.integers(0, 1)), min_size=1))
-def test_agrees_with_a_count_of_all_pairs(rows):
-    time, event, risk, strata = map(np.array, zip(*rows, strict=True))
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 9), st.integers(0, 7)), min_size=1))
+def test_agrees_with_a_count_of_all_pairs_of_different_patients(rows):
+    time, event, risk, patient = map(np.array, zip(*rows, strict=True))
+    strata = patient % 2
     outlived = (time[:, None] < time) | ((time[:, None] == time) & ~event)
-    compared = event[:, None] & outlived & (strata[:, None] == strata)
+    compared = event[:, None] & outlived & (strata[:, None] == strata) & (patient[:, None] != patient)
     credit = compared * (np.sign(risk[:, None] - risk) + 1) / 2
-    found = concordance(time, event, risk, strata=strata)
+    found = concordance(time, event, risk, patient, strata=strata)
     assert found.pairs == compared.sum()
     assert found.estimable == compared.any()
     if compared.any():

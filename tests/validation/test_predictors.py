@@ -46,7 +46,7 @@ def test_a_fold_s_own_outcomes_never_reach_its_predictions(cohort):
 
 
 def test_models_are_scored_on_what_restage_answers(cohort):
-    learned, rows = LEARNERS[0](cohort), np.flatnonzero(scored_visits(cohort))
+    learned, rows = LEARNERS[0](cohort), np.flatnonzero(scored_visits(cohort) & cohort.newest)
     keys = pl.DataFrame({"patient": cohort.patients["patient"][cohort.patient[rows]], "slice": cohort.slice[rows]})
     for system, prefix in ("cascade", ""), ("fused", ""), ("individual", "individual_"):
         answers = learned.models.get(system, learned.models["cascade"]).restage(cohort, history=True)
@@ -57,12 +57,14 @@ def test_models_are_scored_on_what_restage_answers(cohort):
 
 
 def test_the_reference_is_a_ridge_cox_model_of_its_slice(cohort, rscript, tmp_path):
-    rows = cohort.rows_with_time_left(2)
+    rows = cohort.visits_in(2)
     x = Encoder.learn(cohort, np.flatnonzero(scored_visits(cohort))).encode(cohort, rows)
+    each = np.bincount(cohort.patient[rows])
+    theta = 5 * (each**2).sum() / each.sum()
     np.savetxt(tmp_path / "rows.txt", np.column_stack([cohort.months_left[rows], cohort.event[rows], x]))
     expected = rscript(
         f"""d <- as.matrix(read.table("{tmp_path / "rows.txt"}")); x <- d[, -(1:2)]
-        cat(x %*% coef(coxph(Surv(d[, 1], d[, 2]) ~ ridge(x, theta = 5, scale = FALSE))))"""
+        cat(x %*% coef(coxph(Surv(d[, 1], d[, 2]) ~ ridge(x, theta = {theta}, scale = FALSE))))"""
     )
     assert learn_landmark_cox(cohort).predictors["cox"](cohort, rows, MONTHS).risk == pytest.approx(expected, abs=1e-4)
 

@@ -14,7 +14,7 @@ from survpath.validation.scoring import score
 def predicted(simulated):
     """A good system, and a poorer one that scores two patients in three."""
     cohort, rng = simulated(400), np.random.default_rng(0)
-    rows = np.flatnonzero(scored_visits(cohort))
+    rows = np.flatnonzero(scored_visits(cohort) & cohort.newest)  # R would pair two visits of one patient
     good = -np.log(cohort.months_left[rows]) + rng.normal(size=len(rows))
     poor = np.where(
         cohort.patient[rows] % 3 > 0, (good + 2 * rng.normal(size=len(cohort))[cohort.patient[rows]]).round(), np.nan
@@ -55,7 +55,7 @@ def test_pairs_never_cross_folds(predicted):
     assert_frame_equal(before, after)
     cohort, first = predicted.cohort, predicted.cohort.slice[predicted.rows] == 1
     rows = predicted.rows[first]
-    across = concordance(cohort.months_left[rows], cohort.event[rows], shifted["good"].risk[first])
+    across = concordance(cohort.outcome(rows), shifted["good"].risk[first])
     assert across.value < before["c_index"][0] - 0.05
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from survpath.cohort.simulate import simulate
 from survpath.errors import StudyError
+from survpath.prognosis.model import fit
 from survpath.workflows.cohorts import read_cohorts
 from survpath.workflows.compare import compare, held_out_accuracy, run_comparison
 from survpath.workflows.reading import read
@@ -64,7 +65,7 @@ def test_external_splits_match_lifelines_and_training_ones_are_labelled(comparis
     from lifelines import CoxPHFitter
 
     other, rule = cohorts[1]["other"], comparison.models["cascade"].map.nodes[0].decision.split.rule
-    rows = other.visits[other.rows_with_time_left(1)].sql(f"SELECT _months_left, _event, {rule.text} AS yes FROM self")
+    rows = other.visits[other.visits_in(1)].sql(f"SELECT _months_left, _event, {rule.text} AS yes FROM self")
     fit = CoxPHFitter().fit(pd.DataFrame(rows.drop_nulls().to_dict(as_series=False)), "_months_left", "_event")
     found = comparison.split_ratios.filter(cohort="other", node="root")
     assert found["hazard_ratio"].item() == pytest.approx(fit.hazard_ratios_["yes"], rel=1e-3)
@@ -81,7 +82,7 @@ def test_card_lines_are_counted_over_the_folds(comparison):
 
 def test_the_card_s_summary_is_the_comparison_s_overall_figure():
     cohort = one_row_each(120)
-    (summary,) = held_out_accuracy(cohort, individual=False)
+    (summary,) = held_out_accuracy(fit(cohort, method="cascade", individual=False), cohort)
     overall = run_comparison(cohort, models=["cascade"]).overall.filter(cohort="held-out", system="cascade")
     assert (summary.c_index, summary.lower, summary.upper) == overall.select("c_index", "lower", "upper").row(0)
     assert summary.lower > 0.5
@@ -116,7 +117,7 @@ def test_staging_on_the_hcc_cohort(shared):
     study["staging"]["systems"] = ["bclc", "ajcc8", "art"]
     found = run_comparison(read(shared / "data/hcc.csv", study), models=["cascade"])
     held_out = dict(found.overall.filter(cohort="held-out").select("system", "c_index").rows())
-    assert (held_out["bclc"], held_out["ajcc8"]) == pytest.approx((0.69, 0.70), abs=0.01)
+    assert (held_out["bclc"], held_out["ajcc8"]) == pytest.approx((0.682, 0.694), abs=0.005)
     table = found.table()
     assert table.filter(system="art")["note"].str.contains(r"(?i)lack.*\bast\b").all()
     assert table.filter(system="bclc")["assumptions"].str.contains("(?i)performance.status").all()

@@ -29,14 +29,14 @@ def cohort_of(*rows):
 
 def fitted(*rows):
     cohort = cohort_of(*rows)
-    return fit(cohort, individual=False), cohort
+    return fit(cohort, method="cascade", individual=False), cohort
 
 
 @pytest.fixture(scope="module")
 def planted():
     simulation = simulate(3000, kind="planted")
     cohort = read(simulation.visits, simulation.study)
-    return fit(cohort, individual=False), cohort
+    return fit(cohort, method="cascade", individual=False), cohort
 
 
 def test_every_node_gives_the_curve_of_its_own_patients(planted):
@@ -166,7 +166,7 @@ def test_a_subcohort_can_start_at_a_treatment_or_be_empty():
 
 
 def test_the_model_of_a_subcohort_asks_for_the_new_time_zero():
-    model = fit(subcohort(cohort_of(*HISTORIES), "x > 5"), individual=False)
+    model = fit(subcohort(cohort_of(*HISTORIES), "x > 5"), method="cascade", individual=False)
     visits = pl.DataFrame({"id": "z", "day": [100, 150], "x": 7, "cut": 0})
     with pytest.raises((DataError, StudyError), match="time_zero"):
         model.restage(visits)

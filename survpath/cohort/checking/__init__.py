@@ -49,15 +49,15 @@ class Check:
 
     @property
     def slices(self) -> pl.DataFrame:
-        """By slice: the patients seen, those with time left after that visit, and the events among the latter."""
+        """By slice: the patients seen, those with time left after a visit in it, and the events among the latter."""
         cohort = self.cohort
-        living = [cohort.rows_with_time_left(number + 1) for number in range(len(cohort.slice_rows))]
+        living = [cohort.outcome(cohort.visits_in(number + 1)) for number in range(len(cohort.slice_rows))]
         return pl.DataFrame(
             {
                 "slice": np.arange(len(living)) + 1,
                 "patients": (cohort.slice_rows >= 0).sum(axis=1),
-                "with_time_left": [len(rows) for rows in living],
-                "events": [int(cohort.event[rows].sum()) for rows in living],
+                "with_time_left": [outcome.patients for outcome in living],
+                "events": [outcome.deaths for outcome in living],
             }
         )
 

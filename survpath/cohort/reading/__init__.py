@@ -28,18 +28,15 @@ def read(
     study: StudyLike,
     *,
     extra: Iterable[str] = (),
-    newest_only: bool = False,
     columns: Mapping[str, Column] | None = None,
 ) -> Cohort:
     """Read, check and slice a cohort with its outcomes.
 
     `data` is a file name or a Polars or pandas frame; for a study with `[tables]` it may be a dict of them by name,
-    with the main one under "data". `extra` names more columns to keep, where the data have them. `newest_only` keeps
-    what a map needs: each slice's newest visit, without the ages of carried values. With a model's `columns`, cells
-    are parsed as that model's were, and a column that the data lack was never measured.
+    with the main one under "data". `extra` names more columns to keep, where the data have them. With a model's
+    `columns`, cells are parsed as that model's were, and a column that the data lack was never measured.
     """
     assembly = plan(data, load_study(study), extra, columns)
-    assembly.newest_only = newest_only
     cohort = assembly.cohort()
     require_outcomes(cohort, assembly.findings.files[0])
     assembly.findings.warn(" `survpath check` lists them.")

@@ -9,6 +9,7 @@ import polars as pl
 from survpath.cohort.cells.words import as_text
 from survpath.cohort.cohort import Cohort, Column
 from survpath.cohort.reading.batches import Batches
+from survpath.cohort.reading.entry import with_late_entries
 from survpath.cohort.reading.findings import DOUBTFUL, PLACE, Findings
 from survpath.cohort.reading.inclusion import included
 from survpath.cohort.reading.kinds import declared_kinds, refuse_free_text, refuse_quantities, settle_levels
@@ -31,7 +32,6 @@ class Assembly:
     saved: Mapping[str, Column] = field(default_factory=dict)  # a model's columns, to parse by
     outcomes: bool = True
     as_of: object = None
-    newest_only: bool = False
     inspect: Callable[[Rows], None] | None = None  # sees each batch's rows before they are sliced
 
     def cohort(self) -> Cohort:
@@ -43,13 +43,13 @@ class Assembly:
             self.findings.patients = patients
             rows = self._rows(frames, kinds)
             frames.clear()
-            seen, given, count = self._visits(rows)
+            seen, given = self._visits(rows)
             kept = rows.any(rows["_visit"]) if self.outcomes else np.ones(len(patients), bool)
             numbers = pl.Series("_patient", np.cumsum(kept, dtype=np.int32) + (sum(map(len, ids)) - 1))
             ids.append(patients.filter(kept))
             visits.add(seen.with_columns(numbers.gather(seen["_patient"])))
             treatments.append(given.with_columns(numbers.gather(given["_patient"])))
-            analysed += count
+            analysed += seen.height
             del rows, seen
         self.findings.count("Analysed", sum(map(len, ids)), analysed)
         table, columns = settle_levels(visits.frame(), self.names, self.wanted, kinds, self.saved)
@@ -78,14 +78,14 @@ class Assembly:
         if self.outcomes:
             rows = rows.leave_out(~rows.any(rows["_visit"]), "no visit", findings)
             rows = included(rows, data.include, self.names, findings) if data.include else rows
-            rows = with_outcomes(rows, data, findings)
+            rows = with_late_entries(with_outcomes(rows, data, findings), self.parts, findings)
             refuse_free_text(rows, self.names, kinds, findings)
         if self.inspect:
             self.inspect(rows)
         return rows
 
-    def _visits(self, rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame, int]:
-        """The visits to keep, the treatments, and how many visits there were."""
+    def _visits(self, rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The visits, and the treatments."""
         new_day = (np.diff(rows["_patient"], prepend=-1) != 0) | (np.diff(rows["_day"], prepend=np.nan) != 0)
         starts = np.flatnonzero(new_day)
         daily = daily_answers(rows, starts, self.parts)
@@ -93,18 +93,15 @@ class Assembly:
         inputs = self.names.inputs(self.wanted)
         outcome = ["_months_left", "_event", "_competing"] if self.outcomes else []
         visits = slice_rows(rows.frame, self.names, inputs, ["_time", "_group", *outcome])
-        count = visits.height
         if len(starts) < len(rows):
             self._report_conflicts(rows, inputs)
-        if self.newest_only:
-            visits = visits.select(pl.exclude("^_carried:.*$")).filter("_newest")
         group = visits["_group"].to_numpy()
         when = rows.as_given(visits["_time"].to_numpy() if rows.timed else np.full(visits.height, np.nan))
         treated = [verdicts(f"_treated:{name}", answers[group]) for name, answers in daily.items()]
         visits = derive(visits.drop("_time", "_group").hstack([when.alias("_when"), *treated]), self.names, self.wanted)
         if self.outcomes and not self.saved:
             refuse_quantities(visits, self.names)
-        return with_rules(visits, self.names), given_treatments(rows, starts, daily), count
+        return with_rules(visits, self.names), given_treatments(rows, starts, daily)
 
     def _report_conflicts(self, rows: Rows, inputs: list[str]) -> None:
         merged = np.diff(rows["_group"], append=-1) == 0

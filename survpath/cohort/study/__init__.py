@@ -28,6 +28,10 @@ class Study(Section, frozen=True):
     effects: Effects = Effects()
     network: Network = Network()
 
+    def meaning_of(self, table: str) -> object:
+        """A table of the study, less what bears on no visit's values or slice."""
+        return replace(self.slices, origin="end") if table == "slices" else getattr(self, table)
+
     def for_saving(self) -> "Study":
         """The study as a model file holds it: without file names, queries, or a list of patients to include."""
         from survpath.cohort.study.names import Names

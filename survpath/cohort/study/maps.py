@@ -16,6 +16,7 @@ class Slices(Section, frozen=True):
     months: Months = 3.0
     count: Annotated[int, Meta(ge=1, le=MAX_SLICES)] = 9
     gaps: Literal["carry", "stop"] = "carry"
+    origin: Literal["end", "visit"] = "end"  # from where the cascade's splits count survival
 
 
 class MapSettings(Section, frozen=True):

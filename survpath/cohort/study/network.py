@@ -9,7 +9,7 @@ from survpath.cohort.study.section import Section
 Months = Annotated[float, Meta(gt=0, le=1200)]
 
 
-class Outcome(Section, frozen=True):
+class OtherOutcome(Section, frozen=True):
     """Something beside survival that is followed period by period. It is written in one of three ways."""
 
     time: str | None = None  # with `event`: when it happened or was last looked for, in data.unit from time zero
@@ -33,7 +33,7 @@ class Network(Section, frozen=True):
     horizons: list[Months] = []
     slice: Annotated[int, Meta(ge=1)] = 1  # the slice whose findings predictions start from
     cuts: dict[str, list[float]] = {}
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, OtherOutcome] = {}
     tiers: list[list[str]] = []
     required: list[str] = []  # arcs, written "cause -> effect"
     forbidden: list[str] = []

@@ -10,13 +10,15 @@ import polars as pl
 from survpath import staging
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort.follow_up import SAME_DAY
 from survpath.cohort.reading import read
 from survpath.cohort.study.consistency import refuse_outcomes
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline
-from survpath.networks.risk.findings import Source, start_rows
+from survpath.networks.risk.findings import Source, starting_slice
+from survpath.networks.risk.outcomes import FollowUp, follow_up
 from survpath.staging.systems import built_in
 
 COMPLIANT, OTHERWISE = "compliant", "treated otherwise"
@@ -39,8 +41,8 @@ class Compliance:
     decisions: pl.DataFrame
     notes: list[str]
     inputs: dict[str, Source]  # what the guideline reads
-    rows: np.ndarray  # each patient's visit at the decision, or -1
-    waited: np.ndarray  # months from it to the first treatment on record
+    followed: FollowUp  # of every patient: the visit that the decision rested on (or -1), and time from the first
+    waited: np.ndarray  # months from that start to the first treatment on record
     landmark: float
     names: dict[str, list[str]]  # what the study calls each advised treatment
 
@@ -50,6 +52,12 @@ class Compliance:
 
     def count(self, status: str) -> int:
         return int((self.patients["status"] == status).sum())
+
+    @property
+    def alive(self) -> np.ndarray:
+        """For each patient, whether they were seen and are followed beyond the landmark."""
+        rows = self.followed.rows
+        return (rows >= 0) & (self.followed.time > self.landmark if self.landmark else self.cohort.counts[rows])
 
     def advised(self, patient: int) -> list[str]:
         """The study's names of the treatments advised for this patient."""
@@ -72,7 +80,8 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
         )
     refuse_outcomes(Names(cohort.study), guideline.columns(), "The guideline")
     visits, inputs, notes = _with_stages(cohort, guideline)
-    rows, received, waited, landmark = _first_treatments(cohort)
+    followed, received, waited, landmark = _first_treatments(cohort)
+    rows = followed.rows
     names, lacking = _study_names(cohort, guideline)
     if lacking:
         notes.append(f"Advised but not under [treatments], so never counted as received: {', '.join(lacking)}.")
@@ -120,7 +129,7 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
         ],
         schema_overrides={"leads_to": pl.String, "advised": pl.String},
     )
-    return Compliance(guideline, cohort, patients, decisions, notes, inputs, rows, waited, landmark, names)
+    return Compliance(guideline, cohort, patients, decisions, notes, inputs, followed, waited, landmark, names)
 
 
 def _read(data: Any, study: StudyLike | None, guideline: Guideline) -> Cohort:
@@ -151,10 +160,12 @@ def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, di
     return visits, inputs, notes
 
 
-def _first_treatments(cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Each patient's visit at the decision, first treatment (None if unknown) and wait for it; and the landmark."""
-    settings, rows = cohort.study.network, start_rows(cohort).copy()
-    in_slice = cohort.slice == settings.slice
+def _first_treatments(cohort: Cohort) -> tuple[FollowUp, np.ndarray, np.ndarray, float]:
+    """Each patient's follow-up, first treatment (None if unknown) and wait for it; and the landmark.
+
+    Everyone's time counts from their first visit in the slice, whether or not more visits and a treatment follow.
+    """
+    settings, in_slice = cohort.study.network, cohort.slice == starting_slice(cohort)
     opening = np.full(len(cohort), np.inf)
     np.minimum.at(opening, cohort.patient[in_slice], cohort.day[in_slice])
     given = cohort.treatments.filter(cohort.treatments["_day"].to_numpy() >= opening[cohort.treatments["_patient"]])
@@ -165,24 +176,28 @@ def _first_treatments(cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarra
     )
     received, day = np.full(len(cohort), NONE, dtype=object), np.full(len(cohort), np.inf)
     received[first["_patient"]], day[first["_patient"]] = first["treatment"].to_numpy(), first["_day"].to_numpy()
-    # Findings made after the treatment cannot have guided it.
-    before = np.flatnonzero(in_slice & (cohort.day <= day[cohort.patient]))
-    rows[cohort.patient[before]] = before
-    waited = np.maximum(day - cohort.day[rows], 0) / DAYS_PER_MONTH
+    start = np.where(np.isfinite(opening), np.maximum(opening, 0), 0)
+    waited = np.maximum(day - start, 0) / DAYS_PER_MONTH
 
     landmark = settings.guideline.landmark
     if landmark is None:
         delayed = settings.guideline.wait or (waited[np.isfinite(waited)] > 0).any()
         landmark = cohort.study.slices.months if delayed else 0.0
     received[waited > landmark] = NONE
+    # Findings made after the treatment cannot have guided it, and those after the landmark lie in the future.
+    latest = np.minimum(day, start + landmark * DAYS_PER_MONTH + SAME_DAY)
+    in_time = np.flatnonzero(in_slice & (cohort.day <= latest[cohort.patient]))
+    rows = np.full(len(cohort), -1)
+    rows[cohort.patient[in_time]] = in_time
+    followed = follow_up(cohort, rows, start)
     if cohort.visits.height == len(cohort):  # among visits a blank means no treatment that day; here it is a gap
         unrecorded = (
             cohort.visits.select(pl.any_horizontal(pl.col("^_treated:.*$").is_null())).to_series().to_numpy()[rows]
         )
         received[unrecorded & (received == NONE)] = None
-    lost = ~cohort.event[rows].astype(bool) & (np.round(cohort.months_left[rows], 9) < landmark)
+    lost = ~followed.event & (followed.time < landmark)
     received[(rows < 0) | (lost & (received == NONE))] = None  # they may have been treated after they were last seen
-    return rows, received, waited, landmark
+    return followed, received, waited, landmark
 
 
 def _study_names(cohort: Cohort, guideline: Guideline) -> tuple[dict[str, list[str]], list[str]]:

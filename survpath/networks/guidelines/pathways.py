@@ -15,7 +15,7 @@ from survpath.networks.model import NetworkModel
 from survpath.networks.risk import hazard
 from survpath.networks.risk.findings import MAX_LEVELS, Finding, learn_finding, states_for, study_sources
 from survpath.networks.risk.learning import MIN_PATIENTS, Learned, describe_training, learn
-from survpath.networks.risk.outcomes import FollowUp, checked_horizons, follow_up, in_months
+from survpath.networks.risk.outcomes import FollowUp, checked_horizons, in_months
 from survpath.networks.risk.structure import SURVIVAL, Constraints
 from survpath.parallel import run_jobs
 
@@ -80,13 +80,12 @@ def fit_pathways(
         raise StudyError(
             f"'{min(taken)}' names a node of the guideline's network. Give the column another under [rename]."
         )
-    alive = np.round(cohort.months_left[compliance.rows], 9) > (landmark or -1)
-    patients = np.flatnonzero(compliance.patients["received"].is_not_null().to_numpy() & alive)
+    patients = np.flatnonzero(compliance.patients["received"].is_not_null().to_numpy() & compliance.alive)
     if len(patients) < MIN_PATIENTS:
         raise NotEstimableError(
             f"What-ifs need {MIN_PATIENTS} patients with a known treatment; there are {len(patients)}."
         )
-    followed = follow_up(cohort, compliance.rows[patients])
+    followed = compliance.followed[patients]
     horizons = checked_horizons(
         horizons or cohort.study.network.horizons or _usual_horizons(followed, landmark), followed
     )
@@ -126,7 +125,7 @@ def _choices(compliance: Compliance, patients: np.ndarray, passive: set[str]) ->
     received = compliance.patients["received"].to_numpy()[patients]
     waited = compliance.waited[patients]
     if settings.wait:
-        waited = np.round(in_months(compliance.cohort, settings.wait)[compliance.rows[patients]], 9)
+        waited = np.round(in_months(compliance.cohort, settings.wait)[compliance.followed.rows[patients]], 9)
         received = np.where((waited > compliance.landmark) & ~np.isin(received, list(passive)), NONE, received)
     states, codes = np.unique(received, return_inverse=True)
     if not 2 <= len(states) <= MAX_LEVELS:

@@ -37,12 +37,16 @@ class Finding:
     ordered: bool = False
 
 
-def start_rows(cohort: Cohort) -> np.ndarray:
-    """For each patient the visit that predictions start from, or -1."""
+def starting_slice(cohort: Cohort) -> int:
     slice_, count = cohort.study.network.slice, cohort.study.slices.count
     if slice_ > count:
         raise StudyError(f"network.slice is {slice_}, but there are only {count} slices. Choose an earlier one.")
-    return cohort.slice_rows[slice_ - 1]
+    return slice_
+
+
+def latest_rows(cohort: Cohort) -> np.ndarray:
+    """For each patient the visit to predict from, or -1. Nothing may be learned or scored from it: see `starts`."""
+    return cohort.slice_rows[starting_slice(cohort) - 1]
 
 
 def study_sources(cohort: Cohort, treatments: bool = True) -> dict[str, Source]:

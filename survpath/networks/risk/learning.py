@@ -14,19 +14,19 @@ from survpath.cohort.study.names import Names
 from survpath.cohort.study.network import Network as Settings
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.networks.core.batch import largest_joint, refuse_if_dense
-from survpath.networks.core.network import DEAD, MAX_NODES, Network, Node, Term, in_order, show
+from survpath.networks.core.network import ALIVE, DEAD, MAX_NODES, Network, Node, Term, in_order, show
 from survpath.networks.model import Choice, NetworkModel, Training
 from survpath.networks.risk import hazard, selection, structure
-from survpath.networks.risk.findings import Finding, learn_finding, start_rows, study_sources
+from survpath.networks.risk.findings import Finding, learn_finding, study_sources
 from survpath.networks.risk.hazard import Effect, Periods
 from survpath.networks.risk.outcome_tables import with_parents_and_table
 from survpath.networks.risk.outcomes import (
     FollowUp,
     checked_horizons,
-    follow_up,
     node_name,
     outcome_nodes,
     read_outcome,
+    starts,
 )
 from survpath.networks.risk.structure import SURVIVAL, Constraints
 from survpath.networks.risk.tuning import main_effects, sample, tune, with_beliefs
@@ -49,7 +49,7 @@ class Learned:
 def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed: int = 0) -> NetworkModel:
     """Learn a network that predicts survival, and the study's other outcomes, at these horizons in months.
 
-    Findings come from each patient's visit in `network.slice`, and time runs from there. `horizons` defaults to the
+    Findings come from each patient's start in `network.slice`, and time runs from there. `horizons` defaults to the
     study's. Settings that `[network]` leaves open are chosen by cross-validation within this cohort.
     """
     settings, sources = cohort.study.network, study_sources(cohort)
@@ -57,8 +57,8 @@ def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed
         raise StudyError('The study lists no features. Add a [features] table, with lines such as age = "auto".')
     constraints = Constraints(settings, list(cohort.study.features), list(cohort.study.treatments))
     _check_settings(cohort)
-    rows = start_rows(cohort)
-    followed = follow_up(cohort, rows[rows >= 0][sample((rows >= 0).sum(), _ESTIMATED_ON, seed)])
+    everyone = starts(cohort)
+    followed = everyone[sample(len(everyone.rows), _ESTIMATED_ON, seed)]
     if len(followed.rows) < MIN_PATIENTS:
         raise NotEstimableError(
             f"{len(followed.rows)} patients have a visit in slice {settings.slice}; a network needs {MIN_PATIENTS}."
@@ -82,9 +82,13 @@ def fit_network(cohort: Cohort, horizons: Sequence[float] | None = None, *, seed
     notes = []
     if constant := [name for name in sources if name not in learned.network.names]:
         notes.append(f"Left out, as they do not vary at the start: {', '.join(constant)}.")
-    if absent := int((rows < 0).sum()):
-        notes.append(f"Left out, as they have no visit in slice {settings.slice}: {absent:,} patients.")
-    if (remaining := int((followed.time >= horizons[-1]).sum())) < _FEW_AT_RISK:
+    if absent := len(cohort) - len(everyone.rows):
+        notes.append(
+            f"Left out, as they have no visit in slice {settings.slice} with follow-up after it: {absent:,} patients."
+        )
+    if (followed.start > cohort.day[followed.rows]).any():
+        notes.append("The work-up takes several visits, so months count from its end, half a month after time zero.")
+    if (remaining := int((followed.state_at(horizons[-1]) == ALIVE).sum())) < _FEW_AT_RISK:
         notes.append(f"Survival at month {show(horizons[-1])} is uncertain: {remaining} followed that far.")
     if cohort.study.data.competing_values:
         notes.append("Competing events count as censored, so survival is that of a world without them.")

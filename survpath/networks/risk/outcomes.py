@@ -8,12 +8,15 @@ import polars as pl
 
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.cohort.expressions import decide, evaluate
+from survpath.cohort.follow_up import from_landmark, months_after
+from survpath.cohort.slicing import landmark_day
 from survpath.cohort.study.data import DAYS_PER_UNIT
-from survpath.cohort.study.network import Outcome
+from survpath.cohort.study.network import OtherOutcome
 from survpath.errors import NotEstimableError, StudyError
 from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Node, show
-from survpath.networks.risk.findings import states_for
+from survpath.networks.risk.findings import starting_slice, states_for
 from survpath.stats.accuracy import censoring_weights
+from survpath.stats.outcome import Outcome, reach
 
 MAX_HORIZONS = 24
 NOT_ALIVE = "not alive"
@@ -21,20 +24,48 @@ NOT_ALIVE = "not alive"
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """The patients' starting visits, and the months from there to death or last contact."""
+    """The visits that give the patients' findings, and the months from their start to death or last contact."""
 
     rows: np.ndarray
+    start: np.ndarray  # days since time zero
     time: np.ndarray
     event: np.ndarray
 
+    def __getitem__(self, chosen: np.ndarray) -> "FollowUp":
+        return FollowUp(self.rows[chosen], self.start[chosen], self.time[chosen], self.event[chosen])
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.time, self.event)
+
     def state_at(self, months: float) -> np.ndarray:
         dead = self.event & (self.time <= months)
-        return np.where(dead, DEAD, np.where(self.time >= months, ALIVE, UNKNOWN)).astype(np.int8)
+        alive = self.time >= self.outcome.read_at(months)
+        return np.where(dead, DEAD, np.where(alive, ALIVE, UNKNOWN)).astype(np.int8)
 
 
-def follow_up(cohort: Cohort, rows: np.ndarray) -> FollowUp:
+def follow_up(cohort: Cohort, rows: np.ndarray, start: np.ndarray | None = None) -> FollowUp:
+    """From the `start` of each patient, by default the day of their visit."""
+    start = cohort.day[rows] if start is None else start
     # Rounded, so that a time of exactly 12 months stays on the horizon after its trip through days.
-    return FollowUp(rows, np.round(cohort.months_left[rows], 9), cohort.event[rows].astype(bool))
+    return FollowUp(rows, start, np.round(months_after(cohort, rows, start), 9), cohort.event[rows].astype(bool))
+
+
+def starts(cohort: Cohort) -> FollowUp:
+    """What a network learns from and is scored on: each patient's first visit in its slice.
+
+    In slice 1 the work-up may be spread over several visits, and the findings are those at its end. If it runs on
+    after time zero, time counts from its landmark, since which visit was the last is not known before.
+    """
+    slice_ = starting_slice(cohort)
+    rows = cohort.visits_in(slice_)
+    if slice_ > 1:
+        return follow_up(cohort, cohort.first_of_each(rows))
+    repeated = np.diff(cohort.patient[rows], prepend=-1) == 0
+    if not (cohort.day[rows[repeated]] > 0).any():
+        return follow_up(cohort, rows[np.diff(cohort.patient[rows], append=-1) != 0])
+    rows, _ = from_landmark(cohort, 1)
+    return follow_up(cohort, rows, np.full(len(rows), landmark_day(cohort.study, 1)))
 
 
 def node_name(outcome: str, months: float) -> str:
@@ -49,7 +80,7 @@ def checked_horizons(horizons: Sequence[float], followed: FollowUp) -> list[floa
         raise NotEstimableError(
             f"Nobody had the event by month {show(horizons[-1])}. Check data.event, data.unit and the horizons."
         )
-    if followed.time.max() < horizons[-1]:
+    if reach(followed.time.max()) < horizons[-1]:
         raise NotEstimableError(
             f"Nobody was followed to month {show(horizons[-1])}: the longest follow-up is {followed.time.max():.1f} "
             "months. Choose earlier horizons, or check data.unit."
@@ -66,7 +97,7 @@ def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Seque
     elif outcome.columns and len(outcome.columns) != len(horizons):
         raise StudyError(f"network.outcomes.{name}: list one column for each of the {len(horizons)} horizons.")
     else:
-        values = [_period_values(cohort, followed.rows, outcome, horizons, period) for period in range(len(horizons))]
+        values = [_period_values(cohort, followed, outcome, horizons, period) for period in range(len(horizons))]
         states, cuts = states_for(
             pl.concat([v.to_frame() for v in values], how="vertical_relaxed").to_series(), name, 3, outcome.cuts
         )
@@ -88,28 +119,29 @@ def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Seque
 
 
 def read_outcome(
-    cohort: Cohort, followed: FollowUp, outcome: Outcome, node: Node, horizons: Sequence[float]
+    cohort: Cohort, followed: FollowUp, outcome: OtherOutcome, node: Node, horizons: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each patient's state of one period's node, and weights that make up for those in whom it is not known."""
     period, vital = horizons.index(node.months), followed.state_at(node.months)
     weights = np.ones(len(vital))
     if outcome.time and outcome.event:
         time, happened = event_times(cohort, followed, outcome)
-        codes = np.where(happened & (time <= node.months), 1, np.where(time >= node.months, 0, UNKNOWN))
+        end = np.fmin(node.months, followed.outcome.read_at(node.months))
+        codes = np.where(happened & (time <= node.months), 1, np.where(time >= end, 0, UNKNOWN))
         at_risk = time > (horizons[period - 1] if period else -1)
         for group in (at_risk & (vital == state) for state in (ALIVE, DEAD)):
-            weights[group] = np.nan_to_num(censoring_weights(time[group], happened[group], node.months), nan=1)
+            weights[group] = np.nan_to_num(censoring_weights(Outcome(time, happened)[group], end), nan=1)
     else:
-        codes = node.codes_of(_period_values(cohort, followed.rows, outcome, horizons, period))
+        codes = node.codes_of(_period_values(cohort, followed, outcome, horizons, period))
         if period:
             codes = np.where(followed.state_at(horizons[period - 1]) == DEAD, len(node.states) - 1, codes)
     return np.where(vital == UNKNOWN, UNKNOWN, codes).astype(np.int8), weights
 
 
-def event_times(cohort: Cohort, followed: FollowUp, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+def event_times(cohort: Cohort, followed: FollowUp, outcome: OtherOutcome) -> tuple[np.ndarray, np.ndarray]:
     """Months to the outcome or to the last look for it; infinite for those who died without it, NaN if unknown."""
     last = cohort.first_visit[cohort.patient[followed.rows] + 1] - 1
-    time = np.round(in_months(cohort, outcome.time or "")[last] - cohort.day[followed.rows] / DAYS_PER_MONTH, 9)
+    time = np.round(in_months(cohort, outcome.time or "")[last] - followed.start / DAYS_PER_MONTH, 9)
     answer = decide(cohort, outcome.event or "")[last]
     time = np.where(answer == UNKNOWN, np.nan, np.maximum(time, 0))
     return np.where((answer == 0) & followed.event & (time >= followed.time - 0.05), np.inf, time), answer == 1
@@ -129,9 +161,9 @@ def _column(cohort: Cohort, text: str) -> pl.Series:
 
 
 def _period_values(
-    cohort: Cohort, rows: np.ndarray, outcome: Outcome, horizons: Sequence[float], period: int
+    cohort: Cohort, followed: FollowUp, outcome: OtherOutcome, horizons: Sequence[float], period: int
 ) -> pl.Series:
-    patients = cohort.patient[rows]
+    patients = cohort.patient[followed.rows]
     if outcome.columns:
         return _column(cohort, outcome.columns[period]).gather(cohort.first_visit[patients + 1] - 1).alias("value")
     if not outcome.visits or outcome.visits not in cohort.visits:
@@ -139,7 +171,7 @@ def _period_values(
             f"network.outcomes: visits = '{outcome.visits}' must name a column. Define it under [derived]."
         )
     start = np.full(len(cohort), np.inf)
-    start[patients] = cohort.day[rows]
+    start[patients] = followed.start
     months = np.round((cohort.day - start[cohort.patient]) / DAYS_PER_MONTH, 9)
     inside = (months > (horizons[period - 1] if period else 0)) & (months <= horizons[period])
     if f"_carried:{outcome.visits}" in cohort.visits:

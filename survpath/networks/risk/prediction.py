@@ -21,8 +21,8 @@ from survpath.networks.core.answers import answers, refuse_misspelt
 from survpath.networks.core.batch import posterior
 from survpath.networks.core.network import ALIVE, UNKNOWN, Term, show
 from survpath.networks.model import NetworkModel, Training
-from survpath.networks.risk.findings import read_finding, start_rows
-from survpath.networks.risk.outcomes import FollowUp, checked_horizons, follow_up, node_name, read_outcome
+from survpath.networks.risk.findings import latest_rows, read_finding
+from survpath.networks.risk.outcomes import FollowUp, checked_horizons, node_name, read_outcome, starts
 from survpath.stats.curves import kaplan_meier
 
 
@@ -38,7 +38,7 @@ def predict(
     if 0 < targets[0].months <= now:
         raise StudyError(f"'{targets[0].name}' is settled by month {show(now)}. Choose a later target.")
     cohort = _read_patients(training, patients, study)
-    rows = start_rows(cohort)
+    rows = latest_rows(cohort)
     codes, strange = read_evidence(model, cohort, rows)
     if target:
         codes.pop(targets[0].name, None)
@@ -64,7 +64,7 @@ def predict(
 
 def evidence(model: NetworkModel, patients: Any) -> tuple[pl.Series, dict[str, np.ndarray]]:
     cohort = _read_patients(_training(model), patients)
-    return cohort.patients["patient"], read_evidence(model, cohort, start_rows(cohort))[0]
+    return cohort.patients["patient"], read_evidence(model, cohort, latest_rows(cohort))[0]
 
 
 def read_evidence(
@@ -98,12 +98,11 @@ def read_cohort(model: NetworkModel, data: Any, extra: Iterable[str] = ()) -> Co
 
 def recalibrate(model: NetworkModel, cohort: Cohort) -> NetworkModel:
     """Move each period's log hazard until mean predicted survival equals the cohort's Kaplan-Meier estimate."""
-    training, rows = _training(model), start_rows(cohort)
-    followed = follow_up(cohort, rows[rows >= 0])
+    training, followed = _training(model), starts(cohort)
     if training.landmark:
-        followed = follow_up(cohort, followed.rows[followed.time > training.landmark])
+        followed = followed[followed.time > training.landmark]
     codes, _ = read_evidence(model, cohort, followed.rows)
-    observed = kaplan_meier(followed.time, followed.event).at(checked_horizons(model.horizons, followed))
+    observed = kaplan_meier(followed.outcome).at(checked_horizons(model.horizons, followed))
     network = model.network
     for node, wanted in zip(model.survival_nodes, observed, strict=True):
         low, high, start = -8.0, 8.0, network
@@ -118,7 +117,8 @@ def recalibrate(model: NetworkModel, cohort: Cohort) -> NetworkModel:
 
 def _course_until(model: NetworkModel, cohort: Cohort, rows: np.ndarray, months: float) -> dict[str, np.ndarray]:
     """Being alive at this horizon, and the other outcomes of the periods that have ended by then."""
-    alive = FollowUp(np.maximum(rows, 0), np.full(len(rows), np.inf), np.zeros(len(rows), dtype=bool))
+    visits = np.maximum(rows, 0)
+    alive = FollowUp(visits, cohort.day[visits], np.full(len(rows), np.inf), np.zeros(len(rows), dtype=bool))
     codes = {node_name("survival", months): np.full(len(rows), ALIVE, dtype=np.int8)}
     for name, outcome in _training(model).study.network.outcomes.items():
         for node in (model.network[node_name(name, end)] for end in model.horizons if end <= months):

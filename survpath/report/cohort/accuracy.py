@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from survpath import words
+from survpath.prognosis.model import REFIT
 from survpath.report import map_words
 from survpath.report.cohort import accuracy_charts
 from survpath.report.cohort.maps import add_map, node_panels
@@ -69,6 +70,8 @@ def add_saved_model(report: Report, analysis: CohortAnalysis) -> None:
             "that this cohort gives. Its accuracy here is an external validation only if none of these patients "
             "was among them."
         )
+        if saved.model.map.looks_ahead:
+            section.caution(REFIT)
         add_map(section, "saved", saved.model.map, saved.model.study.slices.months)
         _add_overall(section, analysis.comparison, saved.overall, "saved", "of the saved model in this cohort")
 
@@ -77,8 +80,9 @@ def add_accuracy(report: Report, analysis: CohortAnalysis) -> None:
     comparison = analysis.comparison
     section = report.section("Accuracy on held-out patients").text(
         "The C-index is the chance that, of two patients, the one given the higher risk dies first: 0.5 is a coin "
-        f"toss. Every model was refitted {comparison.folds} times, each time without the patients it then scored. The "
-        "training figure, from patients whom the model had seen, stands beside it only to show how much that flatters."
+        f"toss. Every model was refitted {comparison.folds} times, each time without the patients it then scored, at "
+        "each of their visits. The intervals are for the model fitted on everyone. The training figure, from patients "
+        "whom the model had seen, stands beside it only to show how much that flatters."
     )
     _add_scores(section, comparison, [HELD_OUT, TRAINING], "on held-out patients")
     if notes := [f"{comparison.labels[name]}: {' '.join(lines)}" for name, lines in comparison.notes.items() if lines]:
@@ -137,6 +141,7 @@ def _add_scores(section: Section, comparison: Comparison, cohorts: list[str], wh
         System=pl.col("system").replace(labels),
         Patients="patients",
         Deaths="deaths",
+        Visits="visits",
         **{"C-index (95% CI)": _interval("c_index"), "AUC": pl.col("auc"), "Brier score": pl.col("brier")},
         Note=pl.col("note").fill_null(""),
     )

@@ -48,7 +48,8 @@ def _facts(survival_map: SurvivalMap, index: int, onward: list[str]) -> dict[str
     asked = [f"S{step.slice}: {step.condition}" for step in _path(nodes, node) if step.path.endswith(("y", "n"))]
     facts = {
         "Reached by": "; ".join(asked) or node.condition,
-        "Patients": f"{node.patients:,}, of whom {node.deaths:,} died",
+        "Patients": f"{node.patients:,}, of whom {node.deaths:,} died"
+        + (f"; {node.visits:,} visits" if node.visits > node.patients else ""),
         "Median, months": map_words.median(median) + (f"; {median.at_risk:,} at risk then" if median.months else ""),
         map_words.survival_12m_title(node.prognosis): map_words.survival_12m(node.prognosis),
     }

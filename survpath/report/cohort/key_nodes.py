@@ -114,7 +114,7 @@ def _add_transfers(section: Section, method: str, results: MapResults, treatment
         section.table(
             f"{method}-transfers",
             pl.DataFrame(rows),
-            "Where patients were at the next slice, by whether they had been treated before its visit.",
+            "Where patients were first seen in the next slice, by whether they had been treated before that visit.",
             note="The p-value is Fisher's exact test of up, not up, and died or not seen. "
             "It does not allow for the node having been picked out.",
             data=pl.DataFrame(data, infer_schema_length=None),

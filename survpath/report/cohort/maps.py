@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from survpath import words
+from survpath.maps.growing import SPURIOUS_SPLITS
 from survpath.maps.map import Card, Node, SurvivalMap
 from survpath.maps.table import node_table
 from survpath.report import map_words
@@ -41,6 +42,8 @@ _LINES = {
 def findings(analysis: CohortAnalysis) -> Iterator[str]:
     if "fused" not in analysis.maps:
         yield "There are too few deaths for a fused map or an individual estimate."
+    if analysis.study.slices.origin == "visit":
+        yield SPURIOUS_SPLITS
     nodes = analysis.maps["cascade"].map.nodes
     splits = [node for node in nodes if len(node.children) == 2]
     if not splits:
@@ -89,7 +92,7 @@ def add_map(section: Section, name: str, survival_map: SurvivalMap, slice_months
     ]
     shown = pl.DataFrame(rows, infer_schema_length=None)
     caption_ = f"Every node of the {map_words.METHODS[method]}."
-    note = "Intervals are 95%. NR: not reached."
+    note = "Intervals are 95%. NR: not reached. A patient who moved within a slice counts in each node they were in."
     section.table(f"{name}-nodes", shown, caption_, note=note, data=node_table(survival_map), folded=True)
     section.report.attachments |= {f"{name}.graphml": to_graphml(survival_map), f"{name}.dot": to_dot(survival_map)}
 
@@ -98,7 +101,8 @@ def add_curves(report: Report, analysis: CohortAnalysis) -> None:
     section = report.section("Survival by node" + (" and by stage" if analysis.stage_curves else ""))
     section.text(
         "These are the patients whom the maps were grown on, so the nodes stand further apart than they will in new "
-        "patients. Time runs from each patient's newest visit in the slice. A panel shows its eight largest groups "
+        "patients. Every visit of the slice counts, in the group that it had on the day, and time runs from it. The "
+        "numbers at risk and the intervals count each patient once a group. A panel shows its eight largest groups "
         f"at most, and none of fewer than {analysis.study.map.min_node} patients."
     )
     for method, results in analysis.maps.items():
@@ -164,6 +168,7 @@ def _node_row(survival_map: SurvivalMap, node: Node, flag: str | None) -> dict[s
         "Reached by": node.condition,
         "Patients": node.patients,
         "Deaths": node.deaths,
+        "Visits": node.visits,
         map_words.survival_12m_title(prognosis): map_words.survival_12m(prognosis) if own else None,
         "Median, months": map_words.median(prognosis.median) if own else None,
     }

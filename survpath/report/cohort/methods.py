@@ -13,19 +13,27 @@ _GAPS = {
     "carry": "A patient who missed a slice was routed on their last known values and added no row to it.",
     "stop": "A patient's path ended at the first missed slice.",
 }
+_ORIGINS = {
+    "end": "Its splits were chosen among the patients still followed at the end of each slice, with time counted from "
+    "that landmark.",
+    "visit": "As there, its splits were chosen with time counted from each slice's newest visit, which looks ahead and "
+    "can make them spurious.",
+}
 
 
 def add_methods(report: Report, analysis: CohortAnalysis) -> None:
     study, comparison = analysis.study, analysis.comparison
     slices, growth = study.slices, study.map
     zero = "the first visit" if study.data.zero is None else f"given as {study.data.zero}"
+    screen = "" if growth.adjust == "none" else " (in its deviance form)"
     section = report.section("Methods")
     section.text(
         f"Visits were grouped into {words.counted(slices.count, 'time slice')}: one at time zero "
         f"({zero}), and then one every "
-        f"{slices.months:g} months. Each variable took its newest value, and survival was counted from the slice's "
-        f"newest visit. {_GAPS[slices.gaps]} Survival was estimated by the Kaplan-Meier method with log-log intervals, "
-        "and median follow-up by the reverse Kaplan-Meier method."
+        f"{slices.months:g} months. Each variable took its newest recorded value. A node's survival was counted from "
+        f"every visit that placed a patient in it. {_GAPS[slices.gaps]} Survival was estimated by the Kaplan-Meier "
+        "method, with log-log intervals clustered by patient, and median follow-up by the reverse Kaplan-Meier method. "
+        "From time zero, patients were at risk only once they had been seen (left truncation)."
         + (
             " Competing events were censored, except in the Aalen-Johansen estimates of cumulative incidence."
             if study.data.competing_values
@@ -33,9 +41,10 @@ def add_methods(report: Report, analysis: CohortAnalysis) -> None:
         )
     )
     section.text(
-        "The cascade follows Shen et al. (Nature Communications, 2018). A node was tested for a split only with "
+        f"The cascade follows Shen et al. (Nature Communications, 2018). {_ORIGINS[slices.origin]} A node was tested "
+        "for a split only with "
         f"enough deaths to detect a hazard ratio of {growth.detectable_hr:g} with {growth.power:.0%} power. Rules "
-        f"that left at least {growth.min_node} patients on each side were screened by log-rank test at level "
+        f"that left at least {growth.min_node} patients on each side were screened by log-rank test{screen} at level "
         f"{growth.alpha:g} / {slices.count}, with {_ADJUSTMENTS[growth.adjust]}, and then reduced by backward "
         f"elimination in a Cox model (likelihood-ratio tests, {growth.ties.title()} ties). The node was split on the "
         "most important rule."
@@ -48,10 +57,12 @@ def add_methods(report: Report, analysis: CohortAnalysis) -> None:
         )
     sentences = [
         f"Accuracy was measured by {comparison.folds}-fold cross-validation by patient (seed {comparison.seed}). Cut "
-        "points, models and the stages' curves were all learned within each fold, and pairs were formed within a "
-        "fold. Harrell's C was averaged over slices, and systems were compared by paired differences, with errors "
-        "clustered by patient and Holm's adjustment. Uno's C, the time-dependent AUC, the Brier score and "
-        f"calibration were taken at {comparison.horizon:g} months. A landmark Cox model served as a reference."
+        "points, models and the stages' curves were all learned within each fold. Every visit was scored, and pairs "
+        "were formed between different patients of one fold and slice. Harrell's C was averaged over slices, and "
+        "systems were compared by paired differences with Holm's adjustment. Errors were clustered by patient, and "
+        "widened by the disagreement between the folds' models and the model fitted on all patients. Uno's C, the "
+        f"time-dependent AUC, the Brier score and calibration were taken at {comparison.horizon:g} months. One Cox "
+        "model a slice served as a reference."
     ]
     if analysis.refits and comparison.split_ratios.height:
         sentences.append(f"The splits' stability was measured over {analysis.refits} bootstrap samples of patients.")

@@ -39,20 +39,30 @@ def add_patients(report: Report, analysis: CohortAnalysis) -> None:
         + f". Median survival from time zero is {'not reached' if median is None else f'{median:.1f} months'}. "
         + follow_up(own)
     )
+    if own.first_seen_later:
+        section.text(
+            f"{words.counted(own.first_seen_later, 'patient')} had their first visit after slice 1. They had to live "
+            "until then to be in the data, so each counts as at risk only from that visit."
+        )
     flow = [
         {"Cohort": name, "Step": words.sentence(step.step)[:-1], "Patients": step.patients, "Rows": step.rows}
         for name, summary in analysis.cohorts.items()
         for step in summary.flow
     ]
     if flow:
-        section.table("flow", _per_cohort(pl.DataFrame(flow), analysis), "Patient flow, from the file to the cohort.")
+        section.table("flow", _per_cohort(pl.DataFrame(flow), analysis), "Patient flow, from the file to the models.")
     if own.visits > own.patients:
         _add_attendance(section, own)
     curves = {
         "All patients" if len(analysis.cohorts) == 1 else name: each.survival for name, each in analysis.cohorts.items()
     }
     chart = survival_panel(curves, x_title="Months from time zero", height=200)
-    section.figure("overall-survival", chart, "Overall survival (Kaplan-Meier).")
+    late = [
+        f" In {name}, it is that of those alive at month {each.known_from:.1f}, as too few were seen earlier."
+        for name, each in analysis.cohorts.items()
+        if each.known_from
+    ]
+    section.figure("overall-survival", chart, "Overall survival (Kaplan-Meier)." + "".join(late))
     _add_baseline(section, analysis)
 
 

@@ -103,15 +103,13 @@ def drivers(table: pl.DataFrame) -> Any:
     )
 
 
-def panels(
-    colours: dict[str, str], horizon: float, crude: list[Curve], weighted: list[Curve] | None, counted: list[Curve]
-) -> Any:
-    """Two groups as observed and, if there are weights, weighted; `counted` gives the latter's numbers at risk."""
+def panels(colours: dict[str, str], horizon: float, crude: list[Curve], weighted: list[Curve] | None) -> Any:
+    """Two groups as observed and, if there are weights, weighted."""
 
-    def panel(title: str, curves: list[Curve], at_risk: list[Curve]) -> Any:
+    def panel(title: str, curves: list[Curve]) -> Any:
         return survival_panel(
             dict(zip(colours, curves, strict=True)),
-            at_risk=dict(zip(colours, at_risk, strict=True)),
+            bands=False,
             title=title,
             x_title="Months from the decision",
             until=horizon,
@@ -120,8 +118,8 @@ def panels(
             height=200,
         )
 
-    adjusted = [panel("Weighted so that the groups are alike", weighted, counted)] if weighted else []
-    return panel_grid([panel("As observed", crude, crude), *adjusted])
+    adjusted = [panel("Weighted so that the groups are alike", weighted)] if weighted else []
+    return panel_grid([panel("As observed", crude), *adjusted])
 
 
 def _labels(column: str, table: pl.DataFrame) -> alt.Y:

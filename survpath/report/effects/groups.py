@@ -45,11 +45,9 @@ def add_average(section: Section, analysis: EffectsAnalysis) -> None:
             section.caution(f"{text} One ratio misleads here. Quote the months gained, which need no constant ratio.")
         else:
             section.note(text)
-    crude, weighted, counted = (averages.curves[key] for key in (average.CRUDE, average.IPTW, average.AVERAGED))
-    panels = charts.panels(
-        charts.ARMS, horizon, crude, None if averages.overall(average.IPTW)["note"] else weighted, counted
-    )
-    section.figure("curves", panels, f"Survival by treatment. Numbers at risk count {said.unit(analysis)}.")
+    weighted = None if averages.overall(average.IPTW)["note"] else averages.curves[average.IPTW]
+    panels = charts.panels(charts.ARMS, horizon, averages.curves[average.CRUDE], weighted)
+    section.figure("curves", panels, "Survival by treatment. Numbers at risk count patients.")
 
 
 def add_comparability(section: Section, analysis: EffectsAnalysis) -> None:

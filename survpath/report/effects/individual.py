@@ -65,7 +65,7 @@ def add_individual(section: Section, analysis: EffectsAnalysis, name: str, evalu
     add_table(section, f"followed-{name}", evaluation.policies, caption, columns, note=note)
     if evaluation.policies.row(0, named=True).get("p_value") is not None:
         groups = {"did not": ORANGE, "followed": INK}
-        panels = charts.panels(groups, horizon, evaluation.curves, evaluation.weighted_curves, evaluation.curves)
+        panels = charts.panels(groups, horizon, evaluation.curves, evaluation.weighted_curves)
         section.figure(f"followed-{name}", panels, "Survival by whether treatment matched the model's rule.")
     columns = {
         "Arm": lambda row: row["arm"],

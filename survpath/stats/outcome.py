@@ -1,0 +1,82 @@
+"""Follow-up as every statistic takes it: a time and what happened then, on rows that may share a patient."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+# A study that closes at "12 months" may mean 365 days, 52 weeks or twelve months of 30 days.
+_LONGEST_OVER_SHORTEST_MONTH = 365.25 / 360 + 1e-9
+
+
+def reach(follow_up: float) -> float:
+    """The furthest horizon that so much follow-up speaks for."""
+    return follow_up * _LONGEST_OVER_SHORTEST_MONTH
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Index it as an array, to get the outcome of some rows."""
+
+    time: np.ndarray
+    event: np.ndarray
+    patient: np.ndarray | None = None  # a number from 0; None if every row is a patient of its own
+    competing: np.ndarray | None = None  # None if no event competes
+    weight: np.ndarray | None = None
+    entry: np.ndarray | None = None  # at risk only after this time, unless it is zero
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Outcome":
+        columns = (getattr(self, field.name) for field in fields(Outcome))
+        time, event, *others = (None if column is None else column[rows] for column in columns)
+        return Outcome(np.asarray(time), np.asarray(event), *others)
+
+    @cached_property
+    def patients(self) -> int:
+        return len(self) if self.patient is None else _distinct(self.patient)
+
+    @cached_property
+    def deaths(self) -> int:
+        """The patients who had the event, however many rows each has."""
+        return int(np.count_nonzero(self.event)) if self.patient is None else _distinct(self.patient[self.event])
+
+    @property
+    def effective_patients(self) -> float:
+        """How many patients with equally many rows would say as much (Kish): fewer, if a few have most of the rows."""
+        if self.patient is None or not len(self):
+            return len(self)
+        rows = np.bincount(self.patient).astype(float)
+        return len(self) ** 2 / float(rows @ rows)
+
+    @property
+    def repeats_patients(self) -> bool:
+        return self.patients < len(self)
+
+    @property
+    def ended(self) -> np.ndarray:
+        """By the event or by a competing one."""
+        return self.event if self.competing is None else self.event | self.competing
+
+    def until(self, horizon: float) -> "Outcome":
+        """With events after the horizon counted as censored."""
+        return replace(self, event=self.event & (self.time <= horizon))
+
+    def read_at(self, horizon: float) -> float:
+        """The time that stands for a horizon: itself, or the end of follow-up just short of it. NaN if neither does."""
+        if not len(self):
+            return math.nan
+        longest = float(self.time.max())
+        if longest >= horizon or self.event[self.time == longest].all():
+            return horizon
+        return longest if horizon <= reach(longest) else math.nan
+
+    def reaches(self, horizon: float) -> bool:
+        """Whether survival to the horizon is estimable: someone was followed that far, or the last one died."""
+        return not math.isnan(self.read_at(horizon))
+
+
+def _distinct(numbers: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(numbers)))

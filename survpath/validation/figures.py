@@ -1,0 +1,62 @@
+"""A figure of accuracy and its error, which in a cross-validation must also cover the model fitted on everyone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from survpath.stats.concordance import Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """One figure as the scored predictions give it, and as the fit on everyone does for the same visits.
+
+    The two are the same unless the predictions come from the folds of a cross-validation.
+    """
+
+    own: Estimate
+    whole_fit: Estimate
+    patient: np.ndarray  # to whom each influence belongs
+    folds: int
+
+    @classmethod
+    def of(cls, own: Estimate, whole_fit: Estimate, patient: np.ndarray, folds: int) -> "Figure":
+        """From influences by visit."""
+        patients, position = np.unique(patient, return_inverse=True)
+        own, whole_fit = (each.by_patient(position, len(patients)) for each in (own, whole_fit))
+        return cls(own, whole_fit, patients, folds)
+
+    def __sub__(self, other: "Figure") -> "Figure":
+        return Figure(self.own - other.own, self.whole_fit - other.whole_fit, self.patient, self.folds)
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.own
+
+
+class MeanOverSlices:
+    """A running mean whose influence is summed by patient, since the same patients recur from slice to slice."""
+
+    def __init__(self, patients: int) -> None:
+        self.slices, self.folds = 0, 1
+        self.values, self.influences = np.zeros(2), np.zeros((2, patients))
+        self.seen = np.zeros(patients, dtype=bool)
+
+    def add(self, figure: Figure) -> None:
+        if figure.own.estimable:
+            self.slices += 1
+            self.folds = figure.folds
+            self.values += figure.own.value, figure.whole_fit.value
+            self.influences[:, figure.patient] += figure.own.influence, figure.whole_fit.influence
+            self.seen[figure.patient] = True
+
+    @property
+    def figure(self) -> Figure:
+        share = 1 / self.slices if self.slices else math.nan
+        own, whole_fit = map(Estimate, (self.values * share).tolist(), self.influences * share)
+        return Figure(own, whole_fit, np.arange(len(self.seen)), self.folds)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"slices": self.slices, "patients": int(self.seen.sum())}
