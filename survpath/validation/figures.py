@@ -7,6 +7,8 @@ import numpy as np
 
 from survpath.stats.concordance import Estimate
 
+_MOST_ERRORS = 2  # half a gap beyond so many of its standard errors is a flexible model's overfit, not sampling error
+
 
 @dataclass(frozen=True, eq=False)
 class Figure:
@@ -18,35 +20,42 @@ class Figure:
     own: Estimate
     whole_fit: Estimate
     patient: np.ndarray  # to whom each influence belongs
-    folds: int
 
     @classmethod
-    def of(cls, own: Estimate, whole_fit: Estimate, patient: np.ndarray, folds: int) -> "Figure":
+    def of(cls, own: Estimate, whole_fit: Estimate, patient: np.ndarray) -> "Figure":
         """From influences by visit."""
         patients, position = np.unique(patient, return_inverse=True)
         own, whole_fit = (each.by_patient(position, len(patients)) for each in (own, whole_fit))
-        return cls(own, whole_fit, patients, folds)
+        return cls(own, whole_fit, patients)
 
     def __sub__(self, other: "Figure") -> "Figure":
-        return Figure(self.own - other.own, self.whole_fit - other.whole_fit, self.patient, self.folds)
+        return Figure(self.own - other.own, self.whole_fit - other.whole_fit, self.patient)
 
     @property
     def estimate(self) -> Estimate:
-        return self.own
+        """The scored figure, with an error that also covers how far the fit on everyone may be from the folds' fits.
+
+        That is at least the variance of the gap between the two figures. The folds share their training patients, so
+        their errors do not average out; where the gap itself is large, half of it is taken as such an error.
+        """
+        gap = self.whole_fit - self.own
+        if not gap.estimable:
+            return self.own
+        refitting = np.clip(abs(gap.value) / 2, gap.error, _MOST_ERRORS * gap.error)
+        return Estimate(self.own.value, np.append(self.own.influence, refitting))
 
 
 class MeanOverSlices:
     """A running mean whose influence is summed by patient, since the same patients recur from slice to slice."""
 
     def __init__(self, patients: int) -> None:
-        self.slices, self.folds = 0, 1
+        self.slices = 0
         self.values, self.influences = np.zeros(2), np.zeros((2, patients))
         self.seen = np.zeros(patients, dtype=bool)
 
     def add(self, figure: Figure) -> None:
         if figure.own.estimable:
             self.slices += 1
-            self.folds = figure.folds
             self.values += figure.own.value, figure.whole_fit.value
             self.influences[:, figure.patient] += figure.own.influence, figure.whole_fit.influence
             self.seen[figure.patient] = True
@@ -55,7 +64,7 @@ class MeanOverSlices:
     def figure(self) -> Figure:
         share = 1 / self.slices if self.slices else math.nan
         own, whole_fit = map(Estimate, (self.values * share).tolist(), self.influences * share)
-        return Figure(own, whole_fit, np.arange(len(self.seen)), self.folds)
+        return Figure(own, whole_fit, np.arange(len(self.seen)))
 
     @property
     def counts(self) -> dict[str, int]:

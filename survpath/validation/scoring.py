@@ -80,7 +80,7 @@ class _Scorer:
             name: _where_both_answer(whole, self.systems[name]) for name, whole in predicted.whole_fit.items()
         }
         self.months, self.horizon = predicted.months, float(predicted.months[-1])
-        self.fold, self.folds = predicted.fold, len(np.unique(predicted.fold))
+        self.fold = predicted.fold
         self.outcome = replace(cohort.outcome(rows), time=cohort.months_left[rows].round(9))  # noise must break no tie
         self.patient, self.patients = cohort.patient[rows], len(cohort)
         slices = cohort.slice[rows]
@@ -154,7 +154,7 @@ class _Scorer:
         own = self.systems[system].of(rows)
         whole = self.whole_fit[system].of(rows) if system in self.whole_fit else own
         estimate = measure(own)
-        return Figure.of(estimate, estimate if whole is own else measure(whole), self.patient[rows], self.folds)
+        return Figure.of(estimate, estimate if whole is own else measure(whole), self.patient[rows])
 
     def _concordance(self, system: str, rows: np.ndarray) -> tuple[Concordance, Figure]:
         found = []

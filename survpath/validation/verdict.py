@@ -1,6 +1,5 @@
 """What the held-out figures mean, in plain words: who beats whom, and which model to use."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -92,9 +91,7 @@ def _recommend(useful: list[str], pairs: Mapping[tuple[str, str], Row]) -> tuple
 
 
 def _beats_chance(row: Row) -> bool:
-    """Without signal the folds' errors are correlated, which up to doubles the variance: the margin allows for it."""
-    margin = 0 if row["lower"] is None else math.sqrt(2) * (row["c_index"] - row["lower"])
-    return bool(row["c_index"] - margin > 0.5)
+    return row["lower"] is not None and row["lower"] > 0.5
 
 
 def _as_good(pair: Row) -> bool:

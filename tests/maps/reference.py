@@ -52,7 +52,9 @@ def cascade(cohort):
                 CoxPHFitter().fit(node[[rule, "time", "event"]].dropna(), "time", "event")  # its hazard ratio
                 splits.append((number, path, rule, len(node), int(node["event"].sum()), int(node[rule].sum())))
         visits = visits[visits["patient"].isin(paths) & ((visits["time"] > 0) | (visits["day"] == 0))]
-        on_the_day = pd.Series([follow(before.get(row["patient"], ""), row, number) for row in visits.to_dict("records")])
+        on_the_day = pd.Series(
+            [follow(before.get(row["patient"], ""), row, number) for row in visits.to_dict("records")]
+        )
         paths = {patient: follow(paths[patient], row, number) for patient, row in rows.items()}
         for path, node in visits.groupby(on_the_day.to_numpy()):
             if len(path) == number and node["patient"].nunique() >= study.map.min_node:

@@ -261,3 +261,15 @@ def test_the_rows_that_record_deaths_in_the_heart_transplant_cohort(shared):
     scores = survpath.compare(survpath.read(table, study), models=["cascade"])
     observed = scores.filter(cohort="held-out", system="cascade", slice=4)["observed_survival"].item()
     assert observed == pytest.approx(0.945, abs=0.005)
+
+
+@pytest.mark.parametrize("individual", [True, False])
+def test_the_default_map_is_fused_unless_deaths_are_too_few(individual):
+    table = patients(60, seed=0)
+    model = survpath.fit(read(seen_every(6, table)), individual=individual)
+    assert (model.map.method, model.individual is not None) == ("fused", individual)
+    few = read(seen_every(6, table.with_columns(dead=pl.col("id") < 5)))
+    with pytest.warns(survpath.SurvpathWarning, match="so this is a cascade"):
+        assert survpath.fit(few, individual=individual).map.method == "cascade"
+    with pytest.raises(survpath.SurvpathError, match="use the cascade"):
+        survpath.fit(few, method="fused", individual=individual)

@@ -56,6 +56,6 @@ def test_a_staging_system_that_wins_is_named_first():
 
 
 def test_no_model_is_recommended_without_evidence_that_it_beats_chance():
-    found = verdict(cascade=0.5, fused=0.5, individual=0.532)
+    found = verdict(cascade=0.5, fused=0.5, individual=0.528)
     assert found.use is None
     assert found.sentences[0].startswith("Use none")
