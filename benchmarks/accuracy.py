@@ -13,14 +13,14 @@ import polars as pl
 
 from benchmarks import rivals
 from survpath import staging
+from survpath.analyses.compare import LABELS
 from survpath.cohort.simulate import simulate
+from survpath.model.reading import read
+from survpath.prognosis.fitting import learn_models
 from survpath.validation.landmark import learn_landmark_cox
-from survpath.validation.models import learn_models
-from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all
+from survpath.validation.predictors import FOLDS, HELD_OUT, HORIZON, deal_patients, predict_all
 from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.workflows.compare import FOLDS, HORIZON, LABELS
-from survpath.workflows.reading import read
 
 
 def measure(cohort, seed):

@@ -14,23 +14,24 @@ import polars as pl
 
 from survpath import staging
 from survpath.cohort.simulate import simulate
+from survpath.model.reading import read
 from survpath.parallel import run_jobs
+from survpath.prognosis.fitting import learn_models
 from survpath.stats.concordance import concordance
 from survpath.validation.landmark import COX, learn_landmark_cox
-from survpath.validation.models import learn_models
 from survpath.validation.predictors import (
+    FOLDS,
     HELD_OUT,
+    HORIZON,
     Learned,
     Predicted,
-    Prediction,
     deal_patients,
     predict_all,
     scored_visits,
 )
+from survpath.validation.scored import Prediction
 from survpath.validation.scoring import score
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.workflows.compare import FOLDS, HORIZON
-from survpath.workflows.reading import read
 
 MODELS = ["cascade", "fused", "individual"]
 MONTHS = np.array([HORIZON])
@@ -49,7 +50,7 @@ def learn(cohort):
 
 def risks(learned, cohort):
     """Each system's risk at every visit that is scored, and NaN elsewhere."""
-    rows = np.flatnonzero(scored_visits(cohort))
+    rows = scored_visits(cohort)
     found = {name: np.full(cohort.visits.height, np.nan) for name in learned.predictors}
     for name, predict in learned.predictors.items():
         found[name][rows] = predict(cohort, rows, MONTHS).risk
@@ -87,7 +88,7 @@ def judge(design, predicted, truth, *pairs):
 def fixed_model(everyone, found, truth, patients, seed):
     rng = np.random.default_rng(seed)
     cohort = everyone.take(rng.integers(len(everyone), size=patients))
-    rows = np.flatnonzero(scored_visits(cohort))
+    rows = scored_visits(cohort)
     risk = {name: values[cohort.visits["_row"].to_numpy()[rows]] for name, values in found.items()}
     risk |= {copy: risk[COX] + rng.normal(size=len(rows)) for copy in ("noisy", "noisy twin")}
     systems = {name: Prediction(values, np.full((len(rows), 1), np.nan)) for name, values in risk.items()}

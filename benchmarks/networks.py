@@ -17,16 +17,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from survpath.analyses.network_validation import validate_network
+from survpath.model.reading import read
 from survpath.networks.core import agrum
 from survpath.networks.core.batch import posterior
+from survpath.networks.fitting import fit_network
 from survpath.networks.guidelines.compliance import follow_guideline
+from survpath.networks.prediction import read_evidence
 from survpath.networks.risk.findings import latest_rows
-from survpath.networks.risk.learning import fit_network
-from survpath.networks.risk.prediction import read_evidence
 from survpath.stats.accuracy import auc
 from survpath.stats.outcome import Outcome
-from survpath.workflows.network_validation import validate_network
-from survpath.workflows.reading import read
 
 HORIZONS = [12, 24, 36]
 BREAST_INPUTS = ["age", "meno", "size_class", "nodes", "pgr", "er", "hormon"]
@@ -122,7 +122,7 @@ def print_scores(title: str, scores: pl.DataFrame) -> None:
 def print_speed(model, gbsg: pl.DataFrame) -> None:
     patients = hidden(gbsg.sample(2000, with_replacement=True, seed=0), 0.2, 0).with_columns(pid=pl.int_range(2000))
     cohort = read(patients, BREAST)
-    codes = read_evidence(model, cohort, latest_rows(cohort))[0]
+    codes = read_evidence(model.network, model.trained, cohort, latest_rows(cohort))[0]
 
     def seconds(work) -> float:
         start = time.process_time()

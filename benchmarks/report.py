@@ -11,9 +11,9 @@ import time
 import warnings
 from pathlib import Path
 
+from survpath.analyses.cohort_report import analyse_cohort
 from survpath.cohort.simulate import simulate
 from survpath.report.cohort import present
-from survpath.workflows.cohort_report import analyse_cohort
 
 
 def measure(name, data, study, refits):

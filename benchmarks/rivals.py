@@ -4,7 +4,8 @@ import numpy as np
 
 from survpath.stats.cox import CoxLikelihood
 from survpath.validation.landmark import CoxPredictor, Encoder
-from survpath.validation.predictors import Learned, Prediction, scored_visits
+from survpath.validation.predictors import Learned, scored_visits
+from survpath.validation.scored import Prediction
 
 LABELS = {
     "supermodel": "Ridge Cox supermodel",
@@ -30,7 +31,7 @@ def rival(fit):
     """A learner from `fit(x, outcome)`, which returns a function from (x, months) to a prediction."""
 
     def learn(cohort):
-        rows = np.flatnonzero(scored_visits(cohort))
+        rows = scored_visits(cohort)
         encoder = Encoder.learn(cohort, rows)
         x = history(encoder, cohort)[rows]
         predict = fit(x, cohort.outcome(rows))
@@ -44,7 +45,7 @@ def supermodel(x, outcome):
 
     def likelihood(ridge, held):
         model = CoxPredictor.learn(outcome[~held], x[~held], ridge)
-        return CoxLikelihood(outcome.time[held], outcome.event[held]).of_log_hazards(x[held] @ model.coefficients)[0]
+        return CoxLikelihood(outcome[held]).of_log_hazards(x[held] @ model.coefficients)[0]
 
     ridge = max(RIDGES, key=lambda ridge: sum(likelihood(ridge, outcome.patient % 3 == fold) for fold in range(3)))
     return CoxPredictor.learn(outcome, x, ridge).predict

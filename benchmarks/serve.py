@@ -12,12 +12,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from survpath import staging
-from survpath.cohort.reading import read
+from survpath import fit, read, staging
 from survpath.cohort.simulate import simulate
 from survpath.cohort.study.loading import load_study
 from survpath.files.tables import table_bytes
-from survpath.prognosis.model import fit
 
 PATIENTS = 200
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.learners.ensemble import LEARNERS
 from survpath.maps.growing import grow
 from survpath.parallel import run_jobs

@@ -1,7 +1,6 @@
 """Dynamic prognosis from visit histories.
 
-    cohort = survpath.read("visits.csv", study="study.toml")
-    model = survpath.fit(cohort, method="fused")
+    model = survpath.fit("visits.csv", study="study.toml")
     model.restage("todays-clinic.csv")
 
 The public names are listed in `__init__.pyi`. Each is imported on first use, so `import survpath` costs nothing.

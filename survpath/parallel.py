@@ -2,33 +2,28 @@
 
 import os
 import pickle
-import signal
 import sys
 import threading
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import lru_cache, partial
-from multiprocessing import resource_tracker
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from survpath.errors import StudyError, SurvpathError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-Outcome = tuple[Any, list[tuple[str, type[Warning]]]]  # a job's result, and the warnings that it gave
-Task = Callable[[int], Outcome]
+Done = tuple[Any, list[tuple[str, type[Warning]]]]  # a job's result, and the warnings that it gave
+Task = Callable[[int], Done]
 
-_SECONDS_BEFORE_WORKERS = 0.5
+_SECONDS_BEFORE_WORKERS = 1.5  # about what starting them takes
+_SECONDS_FOR_IDLE_WORKERS = 20
+_BATCHES_PER_WORKER = 8  # the data are sent with each
 _SECONDS_BEFORE_BAR = 2.0
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_WORKERS = 60
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 _thread = threading.local()
-_received: list[Task] = []  # in a worker process: the task that it serves
 
 
 def progress(label: str | None, total: int) -> Any:
@@ -52,7 +47,7 @@ def run_jobs(
 ) -> list[Result]:
     """`[function(job) for job in jobs]`, on all cores or on the Dask cluster at the address `scheduler`.
 
-    Bind shared data with `functools.partial`: each worker is sent it once, and never through a file. A job must draw
+    Bind shared data with `functools.partial`: workers are sent it through pipes, never through a file. A job must draw
     its random numbers from a seed of its own. Its numerical libraries get one thread, and jobs that it starts itself
     run one after another. Each distinct warning is given once, here.
     """
@@ -92,7 +87,7 @@ def _thread_pools(modules_loaded: int) -> Any:
     return ThreadpoolController()
 
 
-def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Outcome:
+def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Done:
     _thread.inside_job = True
     try:
         with one_thread(), warnings.catch_warnings(record=True) as caught:
@@ -102,79 +97,59 @@ def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Outcome
     return result, [(str(warning.message), warning.category) for warning in caught]
 
 
-def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Outcome]:
-    """This process works through the jobs, and workers join in if that takes a while, so nobody waits for them."""
-    waiting = deque(range(count))
-    outcomes: dict[int, Outcome] = {}
-    changed: SimpleQueue[None] = SimpleQueue()
-    finished, starting = threading.Event(), threading.Lock()
-    pools: list[Any] = []
+def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Done]:
+    """A thread starts on the jobs. If they take a while, worker processes take over all that it has not begun."""
+    from multiprocessing.pool import ThreadPool
 
-    def record(index: int, outcome: Outcome) -> None:
-        outcomes[index] = outcome
-        advance()
+    import cloudpickle
 
-    def feed(pool: Any, packed: bytes) -> None:
-        if sys.platform != "win32":  # the worker inherits this, so Ctrl-C cannot catch it while it starts
-            resource_tracker.ensure_running()  # starting it would lift the block
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        # A job that fails in a worker goes back to this process, which finishes it or raises the true error.
-        with suppress(Exception):
-            pool.submit(_receive, packed).result()
-            while not finished.is_set():
-                index = waiting.popleft()
-                try:
-                    record(index, pool.submit(_run_received, index).result())
-                except Exception:
-                    waiting.appendleft(index)
-                    return
-                finally:
-                    changed.put(None)
+    packed = cloudpickle.dumps(task)  # before the thread can change what it holds
+    waiting = iter(range(count))
+    outcomes: dict[int, Done] = {}
 
-    def start_workers() -> None:
-        with starting, suppress(Exception):
-            import cloudpickle
-            from joblib.externals import loky  # unlike multiprocessing, it does not rerun the user's script
+    def record(done: Iterable[tuple[int, Done]]) -> None:
+        for index, outcome in done:
+            outcomes[index] = outcome
+            advance()
 
-            workers = 0 if finished.is_set() else min(loky.cpu_count() - 1, len(waiting))
-            packed = cloudpickle.dumps(task) if workers else b""
-            for _ in range(workers):
-                pools.append(loky.ProcessPoolExecutor(1, timeout=60, env=_ONE_THREAD))
-                threading.Thread(target=feed, args=(pools[-1], packed), daemon=True).start()
-
-    timer = threading.Timer(_SECONDS_BEFORE_WORKERS, start_workers)
-    timer.start()
-    try:
-        while len(outcomes) < count:
-            try:
-                index = waiting.popleft()
-            except IndexError:
-                changed.get()
-            else:
-                record(index, task(index))
-    finally:
-        finished.set()
-        timer.cancel()
-        with starting:
-            for pool in pools:
-                pool.shutdown(kill_workers=True)
+    with ThreadPool(1) as thread:
+        here = thread.apply_async(record, [((index, task(index)) for index in waiting)])
+        try:
+            here.wait(_SECONDS_BEFORE_WORKERS)
+        finally:
+            rest = list(waiting)
+        if rest and not here.ready():
+            record(_in_workers(packed, rest))
+        here.get()
     return [outcomes[index] for index in range(count)]
 
 
-def _receive(packed: bytes) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and stops its workers
-    _received[:] = [pickle.loads(packed)]
+def _in_workers(packed: bytes, jobs: list[int]) -> Iterator[tuple[int, Done]]:
+    from concurrent.futures import BrokenExecutor
+
+    import joblib
+
+    count = min(len(jobs), _BATCHES_PER_WORKER * joblib.cpu_count())
+    batches = (joblib.delayed(_run_batch)(packed, jobs[first::count]) for first in range(count))
+    try:
+        with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=_SECONDS_FOR_IDLE_WORKERS):
+            for batch in joblib.Parallel(-1, max_nbytes=None, return_as="generator_unordered")(batches):
+                yield from batch
+    except BrokenExecutor as error:
+        advice = "If memory ran out, set LOKY_MAX_CPU_COUNT to fewer cores."
+        raise SurvpathError(f"A worker process died. {advice}") from error
 
 
-def _run_received(index: int) -> Outcome:
-    return _received[0](index)
+def _run_batch(packed: bytes, jobs: list[int]) -> list[tuple[int, Done]]:
+    task = pickle.loads(packed)
+    return [(index, task(index)) for index in jobs]
 
 
-def _apply(task: Task, index: int) -> Outcome:
+def _apply(task: Task, index: int) -> Done:
     return task(index)
 
 
-def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: str) -> list[Outcome]:
+def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: str) -> list[Done]:
     try:
         import cloudpickle
         from distributed import Client, KilledWorker, as_completed

@@ -40,13 +40,16 @@ assert mark.exists()
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
 @pytest.mark.parametrize("worker", ["lives", "crash"])
-def test_an_unguarded_script_gets_the_single_process_result_from_workers(tmp_path, worker):
+def test_an_unguarded_script_gets_the_single_process_result_from_workers_or_hears_of_their_death(tmp_path, worker):
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "temp").mkdir()
     env = os.environ | {"TMPDIR": str(tmp_path / "temp"), "JOBLIB_TEMP_FOLDER": str(tmp_path / "temp")}
     done = subprocess.run([sys.executable, "script.py", worker], cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr
-    assert done.stderr.count("UserWarning: from a worker") == (worker == "lives")
+    assert done.stdout == "started\n"
+    if worker == "lives":
+        assert (done.returncode, done.stderr.count("UserWarning: from a worker")) == (0, 1), done.stderr
+    else:
+        assert "SurvpathError: A worker process died" in done.stderr
 
 
 def test_tiny_work_stays_in_this_process_and_is_quiet(capsys):

@@ -14,8 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from survpath.bedside.guard import MEGABYTE, Guard, too_large
-from survpath.bedside.opening import open_panels
 from survpath.bedside.panel import CellError, Cells, Panel, Tabulator
+from survpath.bedside.panels import open_panels
 from survpath.bedside.rendering import render
 from survpath.bedside.warned import collected_warnings, keep_warnings_from_the_log
 from survpath.cohort.sources.table import Upload

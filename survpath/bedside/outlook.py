@@ -1,28 +1,25 @@
-"""Re-staging on the page. Every figure comes from the model's own `restage`, or from the curves behind it."""
+"""Re-staging on the page."""
 
 from typing import Any
 
 import numpy as np
 
-from survpath import staging, words
+from survpath import staging
 from survpath.bedside.panel import Answer, Cells, Panel, Patients, Tabulator
-from survpath.bedside.plot import Line, Plot
 from survpath.bedside.prefill import patients_in
 from survpath.bedside.rendering import templates
 from survpath.bedside.visits import TREATMENT, VisitForm
-from survpath.cohort.cohort import Cohort
+from survpath.charts.map_layout import Place, lay_out
+from survpath.charts.plot import Line, Plot
+from survpath.charts.theme import BLUE, INK
 from survpath.cohort.sources.table import Upload
 from survpath.cohort.study.names import Names
-from survpath.maps.map import ROOT, Node
-from survpath.prognosis.model import REFIT, Model
-from survpath.prognosis.notes import without_unseen_levels
-from survpath.prognosis.restage import restage
-from survpath.report import map_words
-from survpath.report.map_layout import Place, lay_out
-from survpath.report.theme import BLUE, INK
-from survpath.staging.systems import built_in
+from survpath.maps.map import OFF_MAP, ROOT, Node
+from survpath.model.notes import worded
+from survpath.prognosis.individual import Outlook
+from survpath.prognosis.model import Model
 
-_SAID_ABOVE = ("the node's median was not reached", "survival is as if")
+_SAID_ABOVE = ("median not reached", "net survival")
 
 
 class OutlookPanel(Panel):
@@ -31,63 +28,47 @@ class OutlookPanel(Panel):
 
     def __init__(self, model: Model) -> None:
         self.model, study = model, model.study
-        names = Names(study, model.columns)
+        names = Names(study, model.schema.columns)
         treatments = [name for read in names.treatments.values() for name in read]
         own = [
             name
             for text in study.staging.expressions()
-            for name in ([text] if text in model.columns else names.read_by(text))
+            for name in ([text] if text in model.schema.columns else names.read_by(text))
         ]
         groups = {
             "Findings": [name for read in names.features.values() for name in read],
-            "For staging": [name for name in map(names.spell, [*staging.inputs(study), *own]) if name in model.columns],
+            "For staging": [
+                name for name in map(names.spell, [*staging.inputs(study), *own]) if name in model.schema.columns
+            ],
             TREATMENT: treatments if study.data.time else [],
         }
-        self.visits = VisitForm(study, model.columns, groups, ranges=model.ranges, flags=model.flags, dated=model.dated)
+        self.visits = VisitForm(model.schema, groups)
         self.form = self.visits.form
         self.layout = lay_out(model.map, width=700, height=300)
         macros: Any = templates.get_template("map.html").module
         self.backdrop = macros.backdrop(self.layout, study.slices.months)
-        self.positions = {node.name: position for position, node in enumerate(model.map.nodes)}
-
-    def about(self) -> list[str]:
-        model, slices = self.model, self.model.study.slices
-        cohort = (
-            f"A {map_words.METHODS[model.map.method].removesuffix(' map')} map of {model.patients:,} patients, of whom "
-            f"{model.deaths:,} died. It covers visits up to month {(slices.count - 1) * slices.months:g}."
-        )
-        titles = {name: system.title for name, system in built_in(model.study.staging).items()}
-        titles |= map_words.METHODS | {"cox": "Cox model"}
-        scores = [
-            f"{titles.get(score.system, score.system)} {words.interval(score.c_index, score.lower, score.upper)}"
-            for score in model.held_out
-        ]
-        if not scores:
-            return [f"{cohort} Its accuracy on held-out patients has not been measured (fit --validate does that)."]
-        return [f"{cohort} C-index on held-out patients (0.5 is chance, 1 is perfect): {'; '.join(scores)}."]
 
     def answer(self, cells: Cells) -> Answer:
         cohort, doubts = self.visits.read(cells)
-        rows = restage(self.model, cohort, np.arange(cohort.visits.height)).to_dicts()
-        now, nodes, labelled = rows[-1], self.model.map.nodes, self.visits.labelled
-        position = self.positions.get(now["node"])
-        node = None if position is None else nodes[position]
+        found = self.model.assess(cohort, np.arange(cohort.visits.height))
+        rows = found.table.to_dicts()
+        position = int(found.nodes[-1])
+        node = None if position == OFF_MAP else self.model.map.nodes[position]
         systems = list(staging.stage(cohort).values())
-        lines = self._lines(cohort, node)
-        notes = [
-            labelled(note) for note in (now["note"] or "").split("; ") if note and not note.startswith(_SAID_ABOVE)
-        ]
+        lines = _lines(node, found.outlook)
+        labelled = self.visits.labelled
         context = {
-            "now": now,
+            "now": rows[-1],
             "rows": rows,
             "node": node,
             "plot": Plot.of(lines) if lines else None,
-            "notes": [REFIT, *notes] if self.model.map.looks_ahead else notes,
+            "notes": [*worded(self.model.cautions), *map(labelled, found.notes.of_row(-1, without=_SAID_ABOVE))],
+            "steps": list(map(labelled, found.steps.of_row(-1))),
             "flags": [key for key in self.model.map.key_nodes if key.node == position and not key.lacks],
             "systems": [(system, system.label.to_list(), system.why_not(len(rows) - 1)) for system in systems],
             "layout": self.layout,
             "backdrop": self.backdrop,
-            "places": self._path(rows),
+            "places": self._path(cohort.slice, found.nodes),
             "drawn": position in self.layout.places,
             "findings": self.visits.findings(cohort),
             "individual": self.model.individual is not None,
@@ -105,25 +86,24 @@ class OutlookPanel(Panel):
     def patients(self, upload: Upload) -> Patients:
         return patients_in(self.visits, upload)
 
-    def _lines(self, cohort: Cohort, node: Node | None) -> list[Line]:
-        lines = []
-        if node:
-            curve = node.prognosis
-            lines.append(Line(f"Node {node.name}", BLUE, curve.months, curve.survival, curve.lower, curve.upper))
-        if individual := self.model.individual:
-            outlook = individual.predict(without_unseen_levels(cohort, self.model.columns), cohort.first_visit[1:] - 1)
-            months = individual.months
-            survival, (lower, upper) = outlook.survival(months)[0], outlook.band(months)
-            if np.isfinite(survival).any():
-                lines.append(Line("Individual estimate", INK, months, survival, lower[0], upper[0], dashed=True))
-        return lines
-
-    def _path(self, rows: list[dict[str, Any]]) -> list[Place]:
+    def _path(self, slices: np.ndarray, visited: np.ndarray) -> list[Place]:
         """From the root. A cascade's path also runs through the slices that the patient missed."""
         nodes = self.model.map.nodes
-        path = list({row["slice"]: self.positions[row["node"]] for row in rows if row["node"]}.values())
+        path = list(
+            {slice_: node for slice_, node in zip(slices, visited.tolist(), strict=True) if node != OFF_MAP}.values()
+        )
         if path and self.model.map.method == "cascade":
             path = path[-1:]
             while parent := nodes[path[0]].parent:
                 path.insert(0, parent)
         return [self.layout.places[node] for node in dict.fromkeys([ROOT, *path]) if node in self.layout.places]
+
+
+def _lines(node: Node | None, outlook: Outlook | None) -> list[Line]:
+    lines = []
+    if node:
+        curve = node.prognosis
+        lines.append(Line(f"Node {node.name}", BLUE, curve.months, curve.survival, curve.lower, curve.upper))
+    if outlook and np.isfinite(outlook.risk[-1]):
+        lines.append(Line("Individual estimate", INK, *outlook.curve(-1), dashed=True))
+    return lines

@@ -68,11 +68,8 @@ class Panel(ABC):
     title: str
     verb: str  # its place under /api
     name: str = ""  # of its file
+    card: list[str]
     form: Form
-
-    @abstractmethod
-    def about(self) -> list[str]:
-        """The model card, a paragraph an entry."""
 
     @abstractmethod
     def answer(self, cells: Cells) -> Answer: ...

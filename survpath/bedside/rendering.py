@@ -1,13 +1,12 @@
-"""The page's templates. All text is escaped, and a name that a template lacks is an error."""
+"""The clinic page's templates."""
 
 import math
 import operator
 from typing import Any
 
-import jinja2
-
 from survpath import words
-from survpath.report import map_layout, map_words, theme
+from survpath.charts import map_layout, map_words
+from survpath.charts.pages import templates_of
 
 
 def _chance(share: float) -> str:
@@ -18,24 +17,10 @@ def _chance(share: float) -> str:
     )
 
 
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("survpath.bedside"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-templates.filters.update(
-    percent=words.percent,
-    chance=_chance,
-    number=words.number,
-    sentence=words.sentence,
-    of_100=lambda share: round(100 * share),
-)
+templates = templates_of("survpath.bedside")
+templates.filters.update(chance=_chance, of_100=lambda share: round(100 * share))
 templates.tests.update(known=words.known, holding=operator.contains)
 templates.globals.update(
-    {name: getattr(theme, name) for name in ("INK", "GREY", "FAINT", "BLUE")},
     NODE_HEIGHT=map_layout.NODE_HEIGHT,
     SIGNS={"chance": "◆", "incurable": "■", "long-term": "★"},
     KEY_NODES=map_words.KEY_NODES,

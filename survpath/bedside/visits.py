@@ -1,8 +1,7 @@
 """The form for a model that reads visits, and the way from it to a cohort."""
 
-import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from itertools import repeat
 from typing import Any
@@ -16,8 +15,8 @@ from survpath.cohort.expressions import decide
 from survpath.cohort.reading import read_visits
 from survpath.cohort.reading.findings import RowError
 from survpath.cohort.reading.rows import Rows
-from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
+from survpath.model.schema import Schema
 from survpath.words import sentence
 
 TREATMENT = "Treatment given at this visit"
@@ -28,18 +27,13 @@ _FOR_THE_STUDY = re.compile(r"\. (Correct it, or if|Set data\.).*")
 
 
 class VisitForm:
-    def __init__(
-        self,
-        study: Study,
-        columns: Mapping[str, Column],
-        groups: Mapping[str, Iterable[str]],
-        *,
-        ranges: Mapping[str, tuple[float, float]],
-        flags: Collection[str],
-        dated: bool,
-    ) -> None:
+    def __init__(self, schema: Schema, groups: Mapping[str, Iterable[str]]) -> None:
         """`groups` has the columns to ask for, under their headings. A derived one is asked for by its inputs."""
-        self.study, self.ranges, self.flags = study, ranges, flags
+        self.study = study = schema.study
+        self.columns = columns = schema.columns
+        self.ranges = schema.ranges
+        self.flags = schema.flags
+        dated = schema.dated
         self.names = names = Names(study, columns)
         data = study.data
         # A study may keep its times in another table, or its values in name-value rows. The form is one plain table.
@@ -53,7 +47,6 @@ class VisitForm:
         grouped: dict[str, str] = {}
         for group, wanted in groups.items():
             grouped |= {name: group for name in names.inputs(wanted) if name not in grouped and name not in clock}
-        self.columns = dict(columns)
         self.fields = {name: self._field(name, group) for name, group in grouped.items()}
         unit = "" if dated else data.unit
         when = Field(
@@ -125,7 +118,7 @@ class VisitForm:
         if name in self.flags or (group == TREATMENT and column.kind == "number" and self._is_a_tick(name)):
             choices = _NO_YES
         elif name in self.ranges:
-            hint = " to ".join(self._number(end) for end in self.ranges[name])
+            hint = self._range(name)
         unit = self.study.units.get(name, "")
         return Field(
             self.names.header(name), self.label(name), group, column.kind, unit, hint, choices, group != TREATMENT
@@ -143,15 +136,14 @@ class VisitForm:
         for name, field in self.fields.items():
             if field.kind != "number" or name not in rows.frame:
                 continue
-            low, high = self.ranges.get(name, (-math.inf, math.inf))
-            slack = 1e-9 * max(abs(low), abs(high))
-            for row, value in zip(places, rows.frame[name], strict=True):
+            values = rows.frame[name]
+            outside = self.ranges[name].excludes(values.to_numpy()) if name in self.ranges else [False] * len(values)
+            for row, value, is_outside in zip(places, values, outside, strict=True):
                 typed = cells[row].get(field.name) or ""
                 if value is None:
                     continue
-                if not low - slack <= value <= high + slack:
-                    seen = f"{self._number(low)} to {self._number(high)}"
-                    yield Remark(row, field.name, f"{typed} is outside what the model has seen ({seen}).")
+                if is_outside:
+                    yield Remark(row, field.name, f"{typed} is outside what the model has seen ({self._range(name)}).")
                 elif re.search(r",\d{3}$" if self.decimal == "." else r"\.\d{3}$", typed):
                     yield Remark(row, field.name, f"{typed} is read as {self._number(value)}.")
 
@@ -167,6 +159,9 @@ class VisitForm:
             return repr(value).removesuffix(".0").replace(".", self.decimal)
         limit = float(f"{value:.14g}")  # >200 is held as the next number above 200
         return f"{'>' if far > value else '<'}{'=' * (value == limit)}{self.cell(limit)}"
+
+    def _range(self, name: str) -> str:
+        return " to ".join(self._number(end) for end in self.ranges[name])
 
     def _number(self, value: float) -> str:
         return f"{value:.6g}".replace(".", self.decimal) if abs(value) < 1e5 else f"{value:.0f}"

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from survpath import words
 from survpath.cli import options
 
 if TYPE_CHECKING:
-    from survpath.workflows.compare import Comparison
+    from survpath.analyses.compare import Comparison
 
 MODELS = ("cascade", "fused", "individual")
 TABLES = (
@@ -51,33 +52,19 @@ TABLES = (
     multiple=True,
     help="Judge only this model; repeatable. The cascade alone is by far the quickest.",
 )
+@click.option("--network", is_flag=True, help="Also score a risk network, as a further reference.")
 @options.seed
 @options.scheduler
-def compare(
-    data: Path,
-    study: Path,
-    tests: dict[str, Path],
-    output: Path | None,
-    table: str,
-    folds: int,
-    horizon: float,
-    only: tuple[str, ...],
-    seed: int,
-    scheduler: str | None,
-) -> None:
+def compare(data: Path, study: Path, output: Path | None, table: str, only: tuple[str, ...], **settings: Any) -> None:
     """Measure the models against the staging systems, on held-out patients.
 
     Writes one row per cohort, system and slice. A summary in words goes to standard error.
     """
+    from survpath.analyses.compare import run_comparison
     from survpath.files.atomic import write_file
     from survpath.files.tables import workbook_bytes, write_table
-    from survpath.workflows.cohorts import read_cohorts
-    from survpath.workflows.compare import run_comparison
 
-    cohort, external = read_cohorts(data, study, tests)
-    found = run_comparison(
-        cohort, tests=external, folds=folds, seed=seed, horizon=horizon, models=only or MODELS, scheduler=scheduler
-    )
+    found = run_comparison(data, study, models=only or MODELS, **settings)
     tables = found.tables() | {"scores": found.table()}
     if output and output.suffix.lower() == ".xlsx":
         write_file(output, workbook_bytes({table: tables[table]} | tables))
@@ -87,23 +74,22 @@ def compare(
 
 
 def _summary(found: "Comparison") -> Iterator[str]:
-    def figure(value: float | None) -> str:
-        return "-" if value is None else f"{value:.3f}"
+    from survpath.files.tables import text_table
 
     training = dict(found.overall.filter(cohort="training").select("system", "c_index").rows())
-    width = max(map(len, found.labels.values()))
+    rows = [
+        (
+            found.labels[row["system"]],
+            words.interval(row["c_index"], row["lower"], row["upper"], 3),
+            *(words.number(value, 3) for value in (row["auc"], row["brier"], training[row["system"]])),
+            f"{row['patients']:,}",
+            row["note"],
+        )
+        for row in found.overall.filter(cohort="held-out").iter_rows(named=True)
+    ]
+    headers = "", "C (95% interval)", "AUC", "Brier", "training C", "patients", ""
     yield f"\nHeld out ({found.folds} folds), mean over slices; AUC and Brier score at {found.horizon:g} months"
-    yield f"{'':{width}}  {'C':>5}  {'95% interval':>14}  {'AUC':>5}  {'Brier':>5}  {'patients':>8}  training C"
-    for row in found.overall.filter(cohort="held-out").iter_rows(named=True):
-        label = f"{found.labels[row['system']]:{width}}"
-        if row["c_index"] is None:
-            yield f"{label}  {row['note']}"
-            continue
-        interval = "-" if row["lower"] is None else f"{row['lower']:.3f} to {row['upper']:.3f}"
-        yield (
-            f"{label}  {figure(row['c_index'])}  {interval:>14}  {figure(row['auc']):>5}  {figure(row['brier']):>5}"
-            f"  {row['patients']:>8,}  {figure(training[row['system']]):>10}  {row['note'] or ''}"
-        ).rstrip()
+    yield text_table(rows, headers, flush_right=headers[1:-1])
     for paragraph in (
         found.verdict.sentences,
         [f"{found.labels[name]}: {' '.join(notes)}" for name, notes in found.notes.items() if notes and training[name]],

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from survpath.cli import options
+from survpath.words import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -93,8 +94,6 @@ def _summary(found: "Check") -> list[list[str]]:
 
 
 def _doubts(found: "Check", limit: int) -> list[list[str]]:
-    from survpath.cohort.reading.findings import counted
-
     blocks = []
     several_files = found.rows["file"].n_unique() > 1 or bool(found.cohort.study.tables)
     for (severity, title, rows, patients), listed in zip(
@@ -109,13 +108,11 @@ def _doubts(found: "Check", limit: int) -> list[list[str]]:
 
 
 def _table(frame: "pl.DataFrame") -> list[str]:
-    columns = []
-    for cells in frame:
-        numeric = cells.dtype.is_numeric() or cells.name in ("unknown", "carried")
-        texts = [cells.name.replace("_", " "), *("" if cell is None else str(cell) for cell in cells)]
-        width = max(map(len, texts))
-        columns.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
-    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    from survpath.files.tables import text_table
+
+    frame = frame.rename(lambda name: name.replace("_", " "))
+    numbers = [cells.name for cells in frame if cells.dtype.is_numeric()]
+    return text_table(frame.rows(), frame.columns, [*numbers, "unknown", "carried"]).splitlines()
 
 
 COMMANDS = [init, check]

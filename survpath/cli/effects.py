@@ -1,6 +1,7 @@
 """`survpath effects`: who gains from a treatment."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -27,19 +28,12 @@ def effects() -> None:
 @click.option("--learner", default="auto", show_default=True, metavar="NAME", help=f"{_LEARNERS}.")
 @options.seed
 @options.model_output
-def fit(data: Path, study: Path, treatment: str, horizon: float | None, learner: str, seed: int, output: Path) -> None:
+def fit(data: Path, output: Path, **settings: Any) -> None:
     """Fit and save a model of each patient's gain from a treatment."""
-    from survpath.cohort.reading import read
     from survpath.treatment.model import fit_effects
 
-    model = fit_effects(read(data, study), treatment, horizon=horizon, learner=learner, seed=seed)
-    model.save(output)
-    click.echo(
-        f"Saved {output}: the gain from {model.treatment} over {model.horizon:g} months, from {model.patients:,} "
-        f"patients ({model.treated_patients:,} treated).\n"
-        f"Adjusted for: {', '.join(finding.name for finding in model.findings) or 'nothing'}.\n"
-        f"Learners: {', '.join(model.ensemble.weights)}. `survpath effects report` tests them on held-out patients.",
-        err=True,
+    options.save_fitted(
+        fit_effects(data, **settings), output, "`survpath effects report` tests it on held-out patients."
     )
 
 
@@ -79,7 +73,6 @@ def recommend(
 @_horizon
 @click.option(
     "--learner",
-    "learners",
     multiple=True,
     default=["auto"],
     metavar="NAME",
@@ -92,30 +85,14 @@ def recommend(
 @options.seed
 @export_option
 @options.report_output
-def report(
-    data: Path,
-    study: Path,
-    treatment: str,
-    horizon: float | None,
-    learners: tuple[str, ...],
-    model: Path | None,
-    tests: dict[str, Path],
-    seed: int,
-    export: Path | None,
-    output: Path,
-) -> None:
+def report(data: Path, model: Path | None, export: Path | None, output: Path, **settings: Any) -> None:
     """Write one HTML report: average, node and individual effects, tested on held-out patients."""
-    from survpath.prognosis.model import load
+    from survpath.analyses.effects import analyse_effects
+    from survpath.prognosis.model import Model
     from survpath.report.effects import effects_report
-    from survpath.workflows.cohorts import read_cohorts
-    from survpath.workflows.effects import analyse_effects
 
-    spare_inputs(export, data, *tests.values())
-    cohort, external = read_cohorts(data, study, tests)
-    saved = load(model) if model else None
-    found = analyse_effects(
-        cohort, treatment, horizon=horizon, learner=learners, tests=external, model=saved, seed=seed
-    )
+    spare_inputs(export, data, *settings["tests"].values())
+    found = analyse_effects(data, model=Model.load(model) if model else None, **settings)
     save_report(effects_report(found), output, export)
 
 

@@ -1,9 +1,7 @@
 """`fit`, `show` and `restage`."""
 
-import importlib
-import sys
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
@@ -22,26 +20,11 @@ from survpath.cli import options
 @click.option("--validate", is_flag=True, help="Also cross-validate, and save the held-out accuracy in the model.")
 @options.scheduler
 @options.model_output
-def fit(
-    data: Path,
-    study: Path,
-    method: Literal["cascade", "fused"] | None,
-    individual: bool,
-    validate: bool,
-    scheduler: str | None,
-    output: Path,
-) -> None:
+def fit(data: Path, study: Path, output: Path, **settings: Any) -> None:
     """Fit a survival map to visit histories, and save the model."""
-    from survpath.report.terminal import model_summary
-    from survpath.workflows import fitting
-    from survpath.workflows.reading import read
+    from survpath.prognosis import fitting
 
-    cohort = read(data, study)
-    if individual or method != "cascade":
-        _import_lightgbm_alone()
-    fitted = fitting.fit(cohort, method=method, individual=individual, validate=validate, scheduler=scheduler)
-    fitted.save(output)
-    click.echo(f"{model_summary(fitted)}\nSaved {output}. See it with: survpath show {output}", err=True)
+    options.save_fitted(fitting.fit(data, study, **settings), output, f"See it with: survpath show {output}")
 
 
 @click.command(cls=options.Command)
@@ -52,16 +35,17 @@ def fit(
 def show(model: Path, table: bool, node: str | None, output: Path | None) -> None:
     """Show a model's map as a tree or a table."""
     from survpath.files.tables import write_table
-    from survpath.prognosis.model import load
-    from survpath.report.terminal import map_text, model_summary, node_text
+    from survpath.prognosis.model import Model
+    from survpath.report.cards import card
+    from survpath.report.terminal import map_text, node_text
 
-    loaded = load(model)
+    loaded = Model.load(model)
     if node is not None and (table or output):
         raise click.UsageError("--node prints to the terminal; leave out --table and --output.")
     if table or output:
         write_table(loaded.nodes(), output)
     else:
-        click.echo(f"{model_summary(loaded)}\n\n{map_text(loaded)}" if node is None else node_text(loaded, node))
+        click.echo("\n".join([*card(loaded), "", map_text(loaded)]) if node is None else node_text(loaded, node))
 
 
 @click.command(cls=options.Command)
@@ -76,20 +60,9 @@ def restage(
 ) -> None:
     """Place patients on a saved map, and give their prognosis from the latest visit."""
     from survpath.files.tables import write_table
-    from survpath.prognosis.model import load
+    from survpath.prognosis.model import Model
 
-    write_table(load(model).restage(visits, history=history, as_of=as_of, study=study), output)
-
-
-def _import_lightgbm_alone() -> None:
-    """Its optional scikit-learn and pandas interfaces are a third of a fit's time, and no command uses them."""
-    hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        importlib.import_module("lightgbm")
-    finally:
-        for name in hidden:
-            del sys.modules[name]
+    write_table(Model.load(model).restage(visits, history=history, as_of=as_of, study=study), output)
 
 
 COMMANDS = [fit, show, restage]

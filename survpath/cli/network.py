@@ -84,22 +84,12 @@ network.command_class = options.Command
 @horizons
 @options.seed
 @json_output
-def fit(data: Path, study: Path, horizons: list[float] | None, seed: int, output: Path) -> None:
+def fit(data: Path, output: Path, **settings: Any) -> None:
     """Learn a risk network from a cohort."""
-    from survpath.cohort.reading import read
-    from survpath.networks.risk.learning import fit_network
+    from survpath.networks.fitting import fit_network
 
-    model = fit_network(read(data, study), horizons, seed=seed)
-    model.save(output)
-    training, last = model.training, model.survival_nodes[-1]
-    assert training
-    used = [name for name in last.parents if name in training.sources]
-    click.echo(
-        f"Saved {output}: survival to {', '.join(f'{months:g}' for months in model.horizons)} months, from "
-        f"{training.patients:,} patients ({training.events:,} events).\n"
-        f"The survival tables use: {', '.join(used) or 'no finding'}.\n"
-        "`survpath network report` tests the network on held-out patients.",
-        err=True,
+    options.save_fitted(
+        fit_network(data, **settings), output, "`survpath network report` tests it on held-out patients."
     )
 
 
@@ -192,8 +182,8 @@ def convert(path: Path, output: Path) -> None:
 @click.option("--output", "-o", type=options.Output(".html", *_PICTURES), help="Draw it: .html, .svg, .png or .pdf.")
 def show(path: Path, output: Path | None) -> None:
     """List a network's nodes and Markov blankets, or draw it."""
+    from survpath.analyses.network_summary import summarise_network
     from survpath.networks.files import load_network
-    from survpath.workflows.network_summary import summarise_network
 
     model = load_network(path)
     if output is None:
@@ -214,13 +204,12 @@ def show(path: Path, output: Path | None) -> None:
 @network.command()
 @_validation_options
 @options.table_output
-def validate(data: Path, study: Path, output: Path | None, **settings: Any) -> None:
+def validate(data: Path, output: Path | None, **settings: Any) -> None:
     """Held-out and external AUC, beside rivals and scores."""
+    from survpath.analyses.network_validation import validate_network
     from survpath.files.tables import write_table
-    from survpath.workflows.network_validation import validate_network
-    from survpath.workflows.reading import read
 
-    result = validate_network(read(data, study), **settings)
+    result = validate_network(data, **settings)
     write_table(result.scores, output)
     for note in result.notes:
         click.echo(note, err=True)
@@ -230,13 +219,12 @@ def validate(data: Path, study: Path, output: Path | None, **settings: Any) -> N
 @_validation_options
 @export
 @options.report_output
-def report(data: Path, study: Path, export: str | None, output: Path, **settings: Any) -> None:
+def report(data: Path, export: str | None, output: Path, **settings: Any) -> None:
     """Learn, validate and draw a risk network, as one page."""
+    from survpath.analyses.network_validation import validate_network
     from survpath.report.network.page import network_report
-    from survpath.workflows.network_validation import validate_network
-    from survpath.workflows.reading import read
 
-    page = network_report(validate_network(read(data, study), **settings))
+    page = network_report(validate_network(data, **settings))
     page.save(output, export=export)
     click.echo(f"{page}\nSaved {output}.", err=True)
 
@@ -296,8 +284,8 @@ def guideline(
     from survpath.errors import NotEstimableError
     from survpath.files.tables import write_table
     from survpath.networks.guidelines.compliance import follow_guideline
-    from survpath.networks.guidelines.pathways import fit_pathways
-    from survpath.networks.guidelines.what_if import what_if
+    from survpath.networks.what_ifs.pathways import fit_pathways
+    from survpath.networks.what_ifs.what_if import what_if
 
     if (decisions and patients) or (export and not report):
         raise click.UsageError("Give --decisions or --patient, not both; and --export only with --report.")
@@ -322,7 +310,7 @@ def guideline(
     if pathways and save:
         pathways.model.save(save)
     write_table(table, output)
-    click.echo("\n".join([repr(compliance), *(pathways or compliance).notes]), err=True)
+    click.echo("\n".join([repr(compliance), *map(str, (pathways or compliance).notes)]), err=True)
 
 
 def _write_answer(answer: Any, output: Path | None) -> None:

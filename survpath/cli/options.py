@@ -1,6 +1,7 @@
 """Arguments and options that several commands share, so that they read alike everywhere."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -48,6 +49,13 @@ def _named_files(ctx: click.Context, param: click.Parameter, pairs: tuple[str, .
             raise click.BadParameter(f"'{pair}': write NAME=FILE, with another name for each file.")
         files[name] = Path(str(INPUT.convert(file, param, ctx)))
     return files
+
+
+def save_fitted(model: Any, output: Path, next_step: str) -> None:
+    from survpath.report.cards import card
+
+    model.save(output)
+    click.echo("\n".join([*card(model), f"Saved {output}. {next_step}"]), err=True)
 
 
 data = click.argument("data", type=INPUT)

@@ -48,11 +48,11 @@ def save_report(page: "Report", output: Path, export: Path | None) -> None:
 @options.report_output
 def report(data: Path, study: Path, model: Path | None, export: Path | None, output: Path, **settings: Any) -> None:
     """Write the cohort report: findings, maps and their validation, as one offline HTML page."""
-    from survpath.prognosis.model import load
+    from survpath.prognosis.model import Model
     from survpath.report.cohort import cohort_report
 
     spare_inputs(export, data, *settings["tests"].values())
-    save_report(cohort_report(data, study, model=load(model) if model else None, **settings), output, export)
+    save_report(cohort_report(data, study, model=Model.load(model) if model else None, **settings), output, export)
 
 
 @click.command(cls=options.Command)

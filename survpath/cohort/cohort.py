@@ -13,6 +13,7 @@ from survpath.stats.outcome import Outcome
 
 DAYS_PER_MONTH = 365.25 / 12
 UNKNOWN = -1
+FlowKind = Literal["read", "left out", "other"]
 
 
 class Column(msgspec.Struct, frozen=True):
@@ -29,6 +30,7 @@ class FlowStep(msgspec.Struct, frozen=True):
     step: str
     patients: int
     rows: int
+    kind: FlowKind = "other"
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,11 @@ class Cohort:
         """In months from each of these visits."""
         competing = self.competing[rows] if self.study.data.competing_values else None
         return Outcome(self.months_left[rows], self.event[rows], self.patient[rows], competing)
+
+    def earlier(self, happened: np.ndarray) -> np.ndarray:
+        """For each visit, at how many of the patient's earlier visits something happened."""
+        before = happened.cumsum() - happened
+        return before - before[self.first_visit[self.patient]]
 
     def treatments_before(self, name: str, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
         """How often each patient had been given a treatment strictly before the matching day."""

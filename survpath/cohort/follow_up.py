@@ -72,6 +72,6 @@ def whom_models_use(cohort: Cohort) -> list[FlowStep]:
     steps.append(FlowStep("In the maps and their validation", cohort.outcome(remaining).patients, int(remaining.sum())))
     at_first_split = len(from_landmark(cohort, 1)[0])
     if at_first_split < steps[-1].patients:
-        step = "Of those, followed beyond slice 1, for the cascade's first split"
+        step = "Of those, seen in slice 1 and followed beyond it, for the cascade's first split"
         steps.append(FlowStep(step, at_first_split, at_first_split))
     return steps

@@ -1,8 +1,8 @@
-"""Result tables as CSV, Parquet, JSON or xlsx, in which users' text stays text."""
+"""Result tables as CSV, Parquet, JSON, xlsx or plain text, in which users' text stays text."""
 
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -62,3 +62,11 @@ def workbook_bytes(sheets: Mapping[str, pl.DataFrame]) -> bytes:
             sheet.add_write_handler(str, type(sheet).write_string)  # or "{=1+1}" would become an array formula
             table.fill_nan(None).write_excel(workbook, sheet, autofit=table.height < 10_000)
     return buffer.getvalue()
+
+
+def text_table(rows: Sequence[Sequence[object]], headers: Sequence[str], flush_right: Collection[str]) -> str:
+    """For the terminal. Cells are shown as they are, and None as nothing."""
+    from tabulate import tabulate
+
+    sides = ["right" if header in flush_right else "left" for header in headers] if rows else None
+    return tabulate(rows, headers, "plain", colalign=sides, disable_numparse=True, preserve_whitespace=True)

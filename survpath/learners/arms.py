@@ -13,12 +13,11 @@ from typing import Self, TypeVar
 import numpy as np
 
 from survpath.parallel import one_thread
-from survpath.stats.cox import CoxLikelihood, breslow
-from survpath.stats.folds import deal_folds
+from survpath.stats.cox import CoxLikelihood, baseline_hazard
 from survpath.stats.outcome import Outcome
+from survpath.stats.resampling import INNER_FOLDS, Folds, subsample
 
 Fitted = TypeVar("Fitted")
-FOLDS = 5
 _MOST_ROWS_PER_ARM = 25_000
 
 
@@ -50,16 +49,13 @@ class Sample:
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.x[rows], self.time[rows], self.event[rows], self.treated[rows], self.patient[rows])
 
-    def folds(self, count: int, seed: int) -> np.ndarray:
-        """A fold for each row. A patient's rows stay together; the treated and the deaths are shared out evenly."""
-        patients, patient = np.unique(self.patient, return_inverse=True)
-        strata = 2 * (np.bincount(patient, self.treated) > 0) + (np.bincount(patient, self.event) > 0)
-        return deal_folds(len(patients), count, seed, strata)[patient]
+    def folds(self, seed: int, count: int = INNER_FOLDS) -> Folds:
+        """The treated and the deaths are shared out evenly."""
+        return Folds.deal(self.patient, count, seed, self.treated, self.event)
 
     def thinned(self, seed: int) -> np.ndarray:
         """The rows that models are fitted to: all, or from a very large arm a random part."""
-        rng = np.random.default_rng(seed)
-        return np.sort(np.concatenate([rng.permutation(rows)[:_MOST_ROWS_PER_ARM] for rows in self.arms]))
+        return np.sort(np.concatenate([rows[subsample(len(rows), _MOST_ROWS_PER_ARM, seed)] for rows in self.arms]))
 
     @cached_property
     def arms(self) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +65,7 @@ class Sample:
     @cached_property
     def likelihoods(self) -> list[CoxLikelihood | None]:
         """One for each arm, unless it has no events."""
-        return [CoxLikelihood(self.time[r], self.event[r]) if self.event[r].any() else None for r in self.arms]
+        return [CoxLikelihood(self.outcome[arm]) if self.event[arm].any() else None for arm in self.arms]
 
     def own(self, scores: np.ndarray) -> np.ndarray:
         """From (rows, 2, ...), what belongs to the arm that each row was in."""
@@ -85,8 +81,8 @@ class Sample:
         return total, gradient
 
     def baselines(self, log_hazards: np.ndarray, months: np.ndarray) -> np.ndarray:
-        """(2, months): each arm's Breslow cumulative hazard."""
-        return np.array([breslow(self.time[r], self.event[r], log_hazards[r], months) for r in self.arms])
+        """(2, months): each arm's cumulative hazard."""
+        return np.array([baseline_hazard(self.outcome[arm], log_hazards[arm], months) for arm in self.arms])
 
 
 def tune(paths: Sequence[Iterator[Fitted]], loss: Callable[[int, Fitted], float], patience: int) -> list[Fitted]:

@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from survpath.learners import forests, linear, neural
-from survpath.learners.arms import FOLDS, Sample, gain, restricted_mean, survival_curves, tune
+from survpath.learners.arms import Sample, gain, restricted_mean, survival_curves, tune
 from survpath.learners.penalised import last_linear_fit
+from survpath.stats.resampling import Folds, bootstrap
 
-Model = linear.Linear | neural.Network | forests.Forest | forests.Boosted
+Model = linear.Linear | neural.NeuralNet | forests.Forest | forests.Boosted
 Path = Callable[[Sample, np.random.Generator], Iterator[Any]]
 
 # For each learner: its paths of ever more complex models, and how many steps without progress end a path.
@@ -28,7 +29,8 @@ _PATHS: dict[str, tuple[list[Path], int]] = {
 }
 LEARNERS = ("auto", *_PATHS)
 BLENDED = ("sparse-cox", "flexible-cox", "bites", "dart")
-_REPLICATES, _T95 = 30, 2.045
+_REPLICATES = 30
+_T95 = 2.045  # Student's t for the spread of so many
 
 
 class Member(msgspec.Struct, frozen=True, eq=False):
@@ -79,54 +81,56 @@ class Ensemble(msgspec.Struct, frozen=True, eq=False):
 
 
 def learn(
-    rows: Sample, fold: np.ndarray, odds: np.ndarray, months: np.ndarray, learner: str = "auto", seed: int = 0
+    rows: Sample, folds: Folds, odds: np.ndarray, months: np.ndarray, learner: str = "auto", seed: int = 0
 ) -> Ensemble:
     """Fit a named learner, or blend several. Whatever is tuned, is tuned by cross-validation over the folds."""
     some = rows.take(rows.thinned(seed))
-    patients, patient = np.unique(some.patient, return_inverse=True)
-    replicates = []
-    for drawn in np.random.default_rng(seed).integers(len(patients), size=(_REPLICATES, len(patients))):
-        copies = np.bincount(drawn, minlength=len(patients))[patient]
-        replicates.append(_cox_member(some.take(np.arange(len(some)).repeat(copies)), months))
+    resamples = (some.take(bootstrap(some.patient, seed, number)) for number in range(_REPLICATES))
+    replicates = [_cox_member(resample, months) for resample in resamples]
     if learner == "cox":
         return Ensemble(learner, {learner: (1.0, 1.0)}, months, [_cox_member(some, months)], replicates)
-    weights, members = stack(rows, fold, odds, months, BLENDED if learner == "auto" else [learner], seed)
+    weights, members = stack(rows, folds, odds, months, BLENDED if learner == "auto" else [learner], seed)
     return Ensemble(learner, weights, months, members, replicates)
 
 
 def stack(
-    rows: Sample, fold: np.ndarray, odds: np.ndarray, months: np.ndarray, names: Sequence[str], seed: int
+    rows: Sample, folds: Folds, odds: np.ndarray, months: np.ndarray, names: Sequence[str], seed: int
 ) -> tuple[dict[str, tuple[float, float]], list[Member]]:
     """The learners' weights, and for each fold their blend as fitted to the other folds."""
     some = rows.thinned(seed)
-    rows, fold, odds = rows.take(some), fold[some], odds[some]
-    fitted = [cross_fit(name, rows, fold, seed) for name in names]
-    held_out, centres = np.empty((len(rows), len(names), 2)), np.empty((FOLDS, len(names), 2))
+    rows, folds, odds = rows.take(some), folds[some], odds[some]
+    fitted = [cross_fit(name, rows, folds, seed) for name in names]
+    held_out = np.empty((len(rows), len(names), 2))
+    centres = np.empty((folds.count, len(names), 2))
     for index, models in enumerate(fitted):
-        for k, model in enumerate(models):
+        for k, (model, part) in enumerate(zip(models, folds.held_out, strict=True)):
             scores = model.scores(rows.x)
             centres[k, index] = scores.mean(axis=0)
-            held_out[fold == k, index] = scores[fold == k] - centres[k, index]
+            held_out[part, index] = scores[part] - centres[k, index]
     weights, mixing = _blend(rows, held_out, odds)
     blended = rows.own(_mix(held_out, odds, mixing))
     last = last_linear_fit(rows.x, rows.loss, blended)
     baselines = rows.baselines(blended + rows.x @ last, months)
     used = weights.any(axis=1) if weights.any() else np.arange(len(names)) == 0
-    kept, mixing = np.flatnonzero(used).tolist(), mixing[np.append(used.repeat(2), True)]
-    members = [Member([fitted[i][k] for i in kept], centres[k, used], mixing, last, baselines) for k in range(FOLDS)]
+    kept = np.flatnonzero(used).tolist()
+    mixing = mixing[np.append(used.repeat(2), True)]
+    members = [
+        Member([fitted[i][k] for i in kept], own[used], mixing, last, baselines) for k, own in enumerate(centres)
+    ]
     return {names[i]: tuple(weights[i].tolist()) for i in kept}, members
 
 
-def cross_fit(learner: str, rows: Sample, fold: np.ndarray, seed: int) -> list[Model]:
+def cross_fit(learner: str, rows: Sample, folds: Folds, seed: int) -> list[Model]:
     """For each fold, the learner fitted to the others."""
     paths, patience = _PATHS[learner]
-    training, held_out = zip(*((rows.take(fold != k), rows.take(fold == k)) for k in range(FOLDS)), strict=True)
+    training = [rows.take(part) for part in folds.held_in]
+    held_out = [rows.take(part) for part in folds.held_out]
 
     def loss(k: int, model: Model) -> float:
         return held_out[k].loss(held_out[k].own(model.scores(held_out[k].x)))[0]
 
     best = [
-        tune([path(training[k], np.random.default_rng([seed, k])) for k in range(FOLDS)], loss, patience)
+        tune([path(part, np.random.default_rng([seed, k])) for k, part in enumerate(training)], loss, patience)
         for path in paths
     ]
     return tune([iter(models) for models in zip(*best, strict=True)], loss, len(best))

@@ -5,14 +5,15 @@ A leaf then holds one relative risk, and no patient's own event time.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from survpath.learners.arms import Sample
-from survpath.learners.small_trees import SmallTrees
-from survpath.learners.trees import Trees
-from survpath.stats.cox import breslow
+from survpath.learners.boosting import Booster
+from survpath.learners.trees import Trees, leaves_of_arrays
+from survpath.stats.cox import baseline_hazard
 
 _LEAF = 15
 
@@ -25,7 +26,7 @@ class Forest(msgspec.Struct, frozen=True, eq=False, tag="forest"):
 
 
 class Boosted(msgspec.Struct, frozen=True, eq=False, tag="boosted"):
-    arms: list[SmallTrees]  # the leaves add up to a log hazard
+    arms: list[Trees]  # the leaves add up to a log hazard
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return np.column_stack([trees.predict(x) for trees in self.arms])
@@ -39,15 +40,12 @@ def forest(rows: Sample, rng: np.random.Generator, trees: int = 40) -> Forest:
         leaf = max(_LEAF, len(x) // 200)
         model = ExtraTreesRegressor(trees, min_samples_leaf=leaf, random_state=rng.integers(2**31))
         model.fit(x, event / expected, sample_weight=expected)
-        values = [(tree.tree_.value[:, 0, 0] / trees).round(6) for tree in model.estimators_]
-        arms.append(Trees.from_sklearn(model.estimators_, values))
+        arms.append(Trees.of((leaves_of_arrays(tree.tree_) for tree in model.estimators_), scale=1 / trees))
     return Forest(arms)
 
 
 def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[Boosted]:
-    import lightgbm
-
-    settings = {
+    settings: dict[str, Any] = {
         "boosting": "dart",
         "objective": "poisson",
         "learning_rate": 0.3,
@@ -59,21 +57,13 @@ def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[Boosted]:
         "extra_trees": True,
         "max_bin": 63,
         "seed": int(rng.integers(2**31)),
-        "num_threads": 1,
-        "verbose": -1,
     }
-    boosters = [
-        lightgbm.Booster(settings, lightgbm.Dataset(x, event + 1e-9, init_score=np.log(expected), params=settings))
-        for x, event, expected in _exposures(rows)
-    ]
+    boosters = [Booster(x, event + 1e-9, start=np.log(expected), **settings) for x, event, expected in _exposures(rows)]
     for rounds in (10, 20, 40, 80, 120):
-        for booster in boosters:
-            for _ in range(rounds):
-                booster.update()
-        yield Boosted([SmallTrees.from_trees(Trees.from_lightgbm(booster)) for booster in boosters])
+        yield Boosted([booster.grow(rounds).trees() for booster in boosters])
 
 
 def _exposures(rows: Sample) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     for chosen in rows.arms:
-        time, event = rows.time[chosen], rows.event[chosen]
-        yield rows.x[chosen], event, breslow(time, event, np.zeros(len(time)), time) + 1e-4
+        outcome = rows.outcome[chosen]
+        yield rows.x[chosen], outcome.event, baseline_hazard(outcome, np.zeros(len(chosen)), outcome.time) + 1e-4

@@ -23,7 +23,7 @@ def cox(rows: Sample, ridge: float = 0.25) -> Linear:
     coefficients = np.zeros((rows.x.shape[1], 2))
     for arm, chosen in enumerate(rows.arms):
         if rows.event[chosen].any() and rows.x.shape[1]:
-            fit = fit_cox(rows.time[chosen], rows.event[chosen], rows.x[chosen], ridge=ridge)
+            fit = fit_cox(rows.outcome[chosen], rows.x[chosen], ridge=ridge)
             coefficients[:, arm] = fit.coefficients
     return Linear(coefficients)
 

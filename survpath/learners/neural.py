@@ -8,7 +8,7 @@ import numpy as np
 
 from survpath.learners.arms import Sample
 from survpath.learners.balance import sinkhorn_divergence
-from survpath.stats.folds import deal_folds
+from survpath.stats.resampling import Folds
 
 _STEP, _DROPOUT = 0.01, 0.1
 _BATCH, _MOST_STEPS, _STEPS_PER_CHECK = 3000, 600, 10
@@ -55,7 +55,7 @@ class Layers(msgspec.Struct, frozen=True, eq=False):
         return Layers([weights.astype(float).round(6) for weights in self.weights], skip)
 
 
-class Network(msgspec.Struct, frozen=True, eq=False, tag="network"):
+class NeuralNet(msgspec.Struct, frozen=True, eq=False, tag="network"):
     """Shared layers, of which DeepSurv has none, then a head for each arm."""
 
     shared: Layers
@@ -85,21 +85,21 @@ class Network(msgspec.Struct, frozen=True, eq=False, tag="network"):
         return self.shared.backward(trunk, at_latent)[0] + of_heads
 
 
-def deepsurv_path(rows: Sample, rng: np.random.Generator) -> Iterator[Network]:
+def deepsurv_path(rows: Sample, rng: np.random.Generator) -> Iterator[NeuralNet]:
     """Five layers for each arm, and a linear shortcut, without which weight decay flattens so deep a network."""
     columns = rows.x.shape[1]
     layers = [_layers([columns, 32, 16, 16, 16, 1], rng).weights for _ in range(2)]
     heads = [Layers(weights, np.zeros((columns, 1), np.float32)) for weights in layers]
-    return _train(Network(Layers([]), heads), rows, rng, decay=0.01)
+    return _train(NeuralNet(Layers([]), heads), rows, rng, decay=0.01)
 
 
-def bites_path(rows: Sample, rng: np.random.Generator, lasso: float | None = None) -> Iterator[Network]:
+def bites_path(rows: Sample, rng: np.random.Generator, lasso: float | None = None) -> Iterator[NeuralNet]:
     """With `lasso`, the heads are LassoNets, and this is BSL."""
     head = _layers([16, 16, 1], rng)
     # The heads start alike, so that what differs between the arms has been learned from the data.
     skip = None if lasso is None else rng.choice([-0.1, 0.1], (16, 1)).astype(np.float32)
     heads = [Layers([w.copy() for w in head.weights], None if skip is None else skip.copy()) for _ in range(2)]
-    return _train(Network(_layers([rows.x.shape[1], 32, 16], rng), heads), rows, rng, decay=0.02, lasso=lasso or 0.0)
+    return _train(NeuralNet(_layers([rows.x.shape[1], 32, 16], rng), heads), rows, rng, decay=0.02, lasso=lasso or 0.0)
 
 
 def hierarchical_threshold(skip: np.ndarray, first: np.ndarray, threshold: float, bound: float = _HIERARCHY) -> None:
@@ -120,13 +120,13 @@ def _layers(widths: list[int], rng: np.random.Generator) -> Layers:
 
 
 def _train(
-    network: Network, rows: Sample, rng: np.random.Generator, decay: float, lasso: float = 0.0
-) -> Iterator[Network]:
+    network: NeuralNet, rows: Sample, rng: np.random.Generator, decay: float, lasso: float = 0.0
+) -> Iterator[NeuralNet]:
     """Adam with weight decay, yielding a copy of the network every few steps."""
     rows = Sample(rows.x.astype(np.float32), rows.time, rows.event, rows.treated, rows.patient)
     count = -(-len(rows) // _BATCH)
-    dealt = deal_folds(len(rows), count, strata=rows.treated)
-    batches = [rows.take(dealt == batch) for batch in range(min(count, _MOST_STEPS))]
+    dealt = Folds.deal(np.arange(len(rows)), count, 0, rows.treated)
+    batches = [rows.take(batch) for batch in dealt.held_out[:_MOST_STEPS]]
     decay *= min(1.0, (1500 / max(len(np.unique(rows.patient[rows.event])), 1)) ** 0.5)
     parameters = [array for layers in (network.shared, *network.heads) for array in layers.parameters]
     moments = [(np.zeros_like(array), np.zeros_like(array)) for array in parameters]
@@ -143,4 +143,4 @@ def _train(
             if lasso and head.skip is not None:
                 hierarchical_threshold(head.skip, head.weights[0][:-1], _STEP * lasso)
         if step % _STEPS_PER_CHECK == 0:
-            yield Network(network.shared.rounded(), [head.rounded() for head in network.heads])
+            yield NeuralNet(network.shared.rounded(), [head.rounded() for head in network.heads])

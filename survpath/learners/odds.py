@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survpath.stats.cox import CoxLikelihood
+from survpath.stats.outcome import Outcome
 
 _KNOTS = 5
 _DEATHS_PER_KNOT = 25
@@ -83,7 +84,7 @@ class OddsLikelihood:
 
     def baseline(self, scores: np.ndarray, log_start: np.ndarray, at: np.ndarray) -> np.ndarray:
         """H at the given times, free of any shape: EM steps from `log_start`, each row's log H at its own time."""
-        risk_sets, own = CoxLikelihood(self.time, self.event), np.exp(log_start)
+        risk_sets, own = CoxLikelihood(Outcome(self.time, self.event)), np.exp(log_start)
         steps = risk_sets.death_times.searchsorted(self.time * (1 + 1e-9), side="right")
         for _ in range(15):
             expected_frailty = (1 + self.frailty * self.event) / (1 + self.frailty * own * np.exp(scores))

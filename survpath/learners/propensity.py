@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from survpath.learners.arms import FOLDS, Sample, tune
+from survpath.learners.arms import Sample, tune
+from survpath.learners.boosting import Booster
 from survpath.learners.penalised import Basis, Loss, elastic_net, last_linear_fit, sparse_fits
-from survpath.learners.small_trees import SmallTrees
 from survpath.learners.trees import Trees
+from survpath.stats.resampling import Folds, subsample
 
 _MOST_ROWS = 60_000
 
@@ -19,7 +20,7 @@ class Propensity(msgspec.Struct, frozen=True, eq=False):
     basis: Basis
     intercept: float
     coefficients: np.ndarray
-    trees: SmallTrees | None = None
+    trees: Trees | None = None
 
     def log_odds(self, x: np.ndarray) -> np.ndarray:
         linear = self.intercept + self.basis.expand(x) @ self.coefficients
@@ -36,27 +37,23 @@ def logistic(x: np.ndarray, outcome: np.ndarray, ridge: float = 0.05) -> Propens
     return Propensity(Basis(), _intercept(x @ beta, outcome), beta)
 
 
-def cross_fit_propensity(rows: Sample, fold: np.ndarray, seed: int) -> tuple[list[Propensity], np.ndarray]:
+def cross_fit_propensity(rows: Sample, folds: Folds, seed: int) -> tuple[list[Propensity], np.ndarray]:
     """A model for each fold, fitted to the others, and each row's log odds from the model of its own fold."""
-    some = np.random.default_rng(seed).permutation(len(rows)) < _MOST_ROWS
-    training, held_out = ([rows.take(some & ((fold == k) == held)) for k in range(FOLDS)] for held in (False, True))
+    some = subsample(len(rows), _MOST_ROWS, seed)
+    training = [rows.take(some[part]) for part in folds[some].held_in]
+    held_out = [rows.take(some[part]) for part in folds[some].held_out]
 
     def loss(k: int, model: Propensity) -> float:
         return _log_loss(model.log_odds(held_out[k].x), held_out[k].treated)
 
     models = tune([_sparse_path(part) for part in training], loss, patience=2)
     models = tune([_tree_path(*pair) for pair in zip(training, models, strict=True)], loss, patience=1)
-    odds = np.empty(len(rows))
-    for k, model in enumerate(models):
-        odds[fold == k] = model.log_odds(rows.x[fold == k])
-    columns, change = rows.x.shape[1], last_linear_fit(rows.x, _loss(rows.treated), odds)
+    odds = folds.gather(model.log_odds(rows.x[part]) for model, part in zip(models, folds.held_out, strict=True))
+    change = last_linear_fit(rows.x, _loss(rows.treated), odds)
     shift = _intercept(odds + rows.x @ change, rows.treated)
-    models = [
-        Propensity(
-            m.basis, m.intercept + shift, m.coefficients + np.pad(change, (0, len(m.coefficients) - columns)), m.trees
-        )
-        for m in models
-    ]
+    for k, model in enumerate(models):
+        coefficients = model.coefficients + np.pad(change, (0, len(model.coefficients) - len(change)))
+        models[k] = Propensity(model.basis, model.intercept + shift, coefficients, model.trees)
     return models, np.clip(odds + rows.x @ change + shift, -9, 9)
 
 
@@ -68,17 +65,11 @@ def _sparse_path(rows: Sample) -> Iterator[Propensity]:
 
 
 def _tree_path(rows: Sample, start: Propensity) -> Iterator[Propensity]:
-    import lightgbm
-
     yield start
-    settings = {"objective": "binary", "learning_rate": 0.25, "num_leaves": 5, "min_data_in_leaf": 30, "lambda_l2": 5}
-    settings |= {"max_bin": 63, "num_threads": 1, "verbose": -1}
-    data = lightgbm.Dataset(rows.x, rows.treated * 1.0, init_score=start.log_odds(rows.x), params=settings)
-    booster = lightgbm.Booster(settings, data)
+    settings = {"learning_rate": 0.25, "num_leaves": 5, "min_data_in_leaf": 30, "lambda_l2": 5, "max_bin": 63}
+    booster = Booster(rows.x, rows.treated, weight=None, start=start.log_odds(rows.x), objective="binary", **settings)
     for rounds in (4, 8, 16, 32):
-        for _ in range(rounds):
-            booster.update()
-        yield msgspec.structs.replace(start, trees=SmallTrees.from_trees(Trees.from_lightgbm(booster)))
+        yield msgspec.structs.replace(start, trees=booster.grow(rounds).trees())
 
 
 def _log_loss(log_odds: np.ndarray, outcome: np.ndarray) -> float:

@@ -1,79 +1,90 @@
-"""Tree ensembles as plain arrays, so that they are saved as JSON and predict without the library that grew them."""
+"""Tree ensembles as plain arrays, so that they are saved as JSON and predict without the library that grew them.
 
-from collections.abc import Sequence
-from typing import Any, Self
+Leaves are numbered from the left and taken eight at a time, as the bits of a byte. Each answer rules some of them out,
+and a row's leaf is the first that stays open (Lucchese et al. 2015). That is several times quicker than walking.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-_CELLS_AT_ONCE = 200_000
+LEAVES = 8
+_CELLS_AT_ONCE = 1 << 21
+_FIRST_OPEN = np.array([(~mask & (mask + 1)).bit_length() - 1 for mask in range(256)])  # 8 if none is open
+
+
+class Turn(NamedTuple):
+    feature: int
+    threshold: float
+    right: bool  # a value over the threshold goes right
+
+
+class Leaf(NamedTuple):
+    barred_by: tuple[Turn, ...]  # the turns that lead away from it
+    value: float
 
 
 class Trees(msgspec.Struct, frozen=True, eq=False):
-    """All nodes of all trees. A value at most `threshold` goes left; a leaf is its own left and right child."""
+    """For inputs without missing values."""
 
-    roots: np.ndarray
-    feature: np.ndarray
+    feature: np.ndarray  # (turns,), each tested once however many trees use it
     threshold: np.ndarray
-    missing_left: np.ndarray
-    left: np.ndarray
     right: np.ndarray
-    value: np.ndarray  # (nodes,) or (nodes, outputs)
+    turn: np.ndarray  # (bytes, width)
+    rules_out: np.ndarray  # (bytes, width): the bits of the leaves that each turn leads away from
+    value: np.ndarray  # (bytes, 8)
 
     @classmethod
-    def from_lightgbm(cls, booster: Any) -> Self:
-        """Numeric splits only. Inner nodes keep their mean value, which explanations use."""
-        nodes: list[list[Any]] = []
-
-        def add(node: dict[str, Any]) -> int:
-            index = len(nodes)
-            nodes.append([0, 0.0, False, index, index, node.get("leaf_value", 0.0)])
-            if "split_feature" in node:
-                threshold = min(node["threshold"], 1e300)
-                # A column that was never missing in training has its missing values read as zero.
-                missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
-                children = add(node["left_child"]), add(node["right_child"])
-                nodes[index] = [node["split_feature"], threshold, missing_left, *children, node["internal_value"]]
-            return index
-
-        roots = [add(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
-        return cls(np.array(roots), *(np.array(column) for column in zip(*nodes, strict=True)))
-
-    @classmethod
-    def from_sklearn(cls, estimators: Sequence[Any], values: Sequence[np.ndarray] | None = None) -> Self:
-        """`values` gives each tree's node values; by default the tree's own."""
-        trees = [estimator.tree_ for estimator in estimators]
-        sizes = np.array([tree.node_count for tree in trees])
-        roots = sizes.cumsum() - sizes
-
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([getattr(tree, name) for tree in trees])
-
-        leaf, itself, offset = joined("children_left") < 0, np.arange(sizes.sum()), roots.repeat(sizes)
+    def of(cls, trees: Iterable[Iterable[Leaf]], scale: float = 1.0) -> Self:
+        turns = {Turn(0, 0.0, True): 0}  # pads the narrower bytes
+        masks, values = [], []
+        for leaves in map(list, trees):
+            for start in range(0, len(leaves), LEAVES):
+                mask: dict[int, int] = defaultdict(int)
+                for bit, leaf in enumerate(leaves[start : start + LEAVES]):
+                    for turn in leaf.barred_by:
+                        if turn.right or start:  # in a tree's first byte, a left turn leaves an earlier leaf open
+                            mask[turns.setdefault(turn, len(turns))] |= 1 << bit
+                masks.append(mask)
+                values.append([leaf.value * scale for leaf in leaves[start : start + LEAVES]])
+        feature, threshold, right = map(np.array, zip(*turns, strict=True))
+        width = max(1, *map(len, masks))
         return cls(
-            roots=roots,
-            feature=np.where(leaf, 0, joined("feature")),
-            threshold=np.where(leaf, 0.0, np.minimum(joined("threshold"), 1e300)),
-            missing_left=joined("missing_go_to_left").astype(bool),
-            left=np.where(leaf, itself, joined("children_left") + offset),
-            right=np.where(leaf, itself, joined("children_right") + offset),
-            value=joined("value")[:, :, 0] if values is None else np.concatenate(values),
+            feature=feature,
+            threshold=threshold,
+            right=right,
+            turn=_padded([list(mask) for mask in masks], width),
+            rules_out=_padded([list(mask.values()) for mask in masks], width),
+            value=_padded(values, LEAVES).round(7),
         )
 
-    def leaves(self, x: np.ndarray) -> np.ndarray:
-        """(rows, trees): the leaf that each row reaches in each tree."""
-        nodes = np.tile(self.roots, (len(x), 1))
-        cells, row_starts = np.ascontiguousarray(x).ravel(), np.arange(len(x))[:, None] * x.shape[1]
-        while True:
-            values = cells[row_starts + self.feature[nodes]]
-            goes_left = (values <= self.threshold[nodes]) | (np.isnan(values) & self.missing_left[nodes])
-            following = np.where(goes_left, self.left[nodes], self.right[nodes])
-            if (following == nodes).all():
-                return nodes
-            nodes = following
-
     def predict(self, x: np.ndarray) -> np.ndarray:
-        """The sum over trees of the leaves' values."""
-        step = max(1, _CELLS_AT_ONCE // len(self.roots))
-        parts = [self.value[self.leaves(x[i : i + step])].sum(axis=1) for i in range(0, len(x), step)]
-        return np.concatenate([self.value[:0], *parts])
+        """The sum over trees, for (rows, features)."""
+        by_mask = np.pad(self.value, ((0, 0), (0, 1))).astype(np.float32)[:, _FIRST_OPEN].ravel()
+        offsets = np.arange(len(self.value))[:, None] * 256
+        rules_out = self.rules_out.astype(np.uint8)[..., None]
+        total = np.empty(len(x))
+        step = max(1, _CELLS_AT_ONCE // self.turn.size)
+        for start in range(0, len(x), step):
+            columns = np.ascontiguousarray(x[start : start + step].T)
+            taken = (columns[self.feature] > self.threshold[:, None]) == self.right[:, None]
+            masks = np.bitwise_or.reduce(taken.view(np.uint8)[self.turn] * rules_out, axis=1)
+            total[start : start + step] = by_mask.take(masks + offsets).sum(axis=0, dtype=float)
+        return total
+
+
+def leaves_of_arrays(tree: Any, node: int = 0, barred_by: tuple[Turn, ...] = ()) -> Iterator[Leaf]:
+    """From the left, of a tree with the arrays of scikit-learn's."""
+    if tree.children_left[node] <= node:
+        yield Leaf(barred_by, tree.value[node].item())
+        return
+    question = int(tree.feature[node]), float(tree.threshold[node])
+    yield from leaves_of_arrays(tree, tree.children_left[node], (*barred_by, Turn(*question, True)))
+    yield from leaves_of_arrays(tree, tree.children_right[node], (*barred_by, Turn(*question, False)))
+
+
+def _padded(rows: list[list[Any]], width: int) -> np.ndarray:
+    return np.array([row + [0] * (width - len(row)) for row in rows])

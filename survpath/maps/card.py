@@ -10,16 +10,21 @@ import numpy as np
 from survpath.cohort.cohort import UNKNOWN, Cohort
 from survpath.cohort.history import Histories, Lookback
 from survpath.maps.map import CardLine
-from survpath.maps.offered import EVERY_BOUNDARY_UP_TO, cut_points, offered_rules
-from survpath.maps.rules import Findings, Rule, number
+from survpath.maps.offered import offered_rules
+from survpath.maps.rules import Rule, Visits, number
+from survpath.model.cuts import EVERY_BOUNDARY_UP_TO, cut_points
 from survpath.stats.association import centred_ranks
 
-MOST_LINES, MOST_LINES_A_FINDING, MOST_STEPS, MOST_STEPS_A_LINE = 12, 2, 36, 7
+# The card must fit on one page, and be added up at the bedside.
+MOST_LINES = 12
+MOST_LINES_A_FINDING = 2
+MOST_STEPS = 36
+MOST_STEPS_A_LINE = 7
 POINTS_PER_SPREAD = 10  # one point is a tenth of the score's standard deviation
 _QUANTILES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
-_MOST_CANDIDATES = 64
+_MOST_CANDIDATES = 64  # the search costs their square
 _SAME_ORDER = 0.98  # rank correlation, above which a history adds nothing: "age, lowest so far"
-_RIDGE = 5.0
+_RIDGE = 5.0  # in visits: a step that only a few take gets few points
 _LOOKBACKS: dict[Lookback, tuple[str, str]] = {  # the wording for a number, and for a yes/no rule
     "now": ("", ""),
     "highest": (", highest so far", ", at any visit so far"),
@@ -38,12 +43,13 @@ class LineReader:
     """The value of any card line at every visit of a cohort; NaN where unknown."""
 
     def __init__(self, cohort: Cohort) -> None:
-        self.findings, self.histories = Findings(cohort), Histories(cohort.patient)
+        self.visits = Visits(cohort)
+        self.histories = Histories(cohort.patient)
 
     def values(self, source: str | Rule, lookback: Lookback) -> np.ndarray:
         if isinstance(source, str):
-            return self.histories.look_back(self.findings.numbers(source), lookback)
-        answers = self.findings.answers([source], np.arange(len(self.histories.before)))[0]
+            return self.histories.look_back(self.visits.numbers(source), lookback)
+        answers = self.visits.answers([source], np.arange(len(self.histories.before)))[0]
         return self.histories.look_back(np.where(answers == UNKNOWN, np.nan, answers), lookback)
 
     def points(self, lines: list[CardLine]) -> tuple[np.ndarray, np.ndarray]:
@@ -105,10 +111,12 @@ def _choose_steps(
     """
     finding = np.array([sources.index(source) for source in sources])
     chosen: list[int] = []
-    barred, sizes = barred.copy(), np.zeros(0)
+    barred = barred.copy()
+    sizes = np.zeros(0)
     while len(chosen) < MOST_STEPS:
         overlap = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen])
-        left, spread = product - sizes @ gram[chosen], gram.diagonal() - (overlap * gram[chosen]).sum(axis=0)
+        left = product - sizes @ gram[chosen]
+        spread = gram.diagonal() - (overlap * gram[chosen]).sum(axis=0)
         used = np.bincount(line[chosen], minlength=len(sources))
         room = np.bincount(finding, used > 0)[finding] < MOST_LINES_A_FINDING
         # A new line costs the reader more than another band on a line, so it must do twice as well.
@@ -118,16 +126,18 @@ def _choose_steps(
             break
         chosen.append(int((gain >= gain.max() * (1 - 1e-4)).argmax()))
         barred[chosen[-1]] = True
-        while (
-            turned := (sizes := np.linalg.solve(gram[np.ix_(chosen, chosen)], product[chosen])) * product[chosen] < 0
-        ).any():
+        while True:
+            sizes = np.linalg.solve(gram[np.ix_(chosen, chosen)], product[chosen])
+            turned = sizes * product[chosen] < 0
+            if not turned.any():
+                break
             del chosen[turned.argmax()]
     return np.bincount(np.array(chosen, dtype=int), sizes, len(gram))
 
 
 def _line(cohort: Cohort, rows: np.ndarray, candidate: Candidate, cuts: np.ndarray, rises: np.ndarray) -> CardLine:
     source, lookback, values = candidate
-    points, study = np.append(0, rises.cumsum()), cohort.study
+    study = cohort.study
     if isinstance(source, str):
         unit = f" ({study.units[source]})" if source in study.units else ""
         title = study.labels.get(source, source) + unit + _LOOKBACKS[lookback][0]
@@ -140,13 +150,14 @@ def _line(cohort: Cohort, rows: np.ndarray, candidate: Candidate, cuts: np.ndarr
             label = None
         title = (label or source.text) + _LOOKBACKS[lookback][1]
         bands = ["no", "yes"]
+    points = np.append(0, rises.cumsum())
     points -= points.min()
     known = ~np.isnan(values)
-    scored, patient = points[cuts.searchsorted(values[known])], cohort.patient[rows[known]]
+    scored = points[cuts.searchsorted(values[known])]
     at_start = scored[cohort.slice[rows[known]] == 1]
     # An unknown finding must not flatter, and patients are often sickest at the start.
     unknown = round(float(max(scored.mean(), at_start.mean() if len(at_start) else 0)))
-    falls = (np.diff(scored) < 0)[np.diff(patient) == 0]
+    falls = (np.diff(scored) < 0)[np.diff(cohort.patient[rows[known]]) == 0]
     can_fall = lookback == "now" and bool(falls.sum() > 0.01 * len(falls))
     return CardLine(title, bands, points.tolist(), unknown, source, lookback, can_fall, cuts.tolist())
 
@@ -162,7 +173,8 @@ def _band_names(cuts: list[float], seen: np.ndarray) -> list[str]:
 
 def candidate_lines(cohort: Cohort, rows: np.ndarray) -> Iterator[Candidate]:
     """Each "auto" number and each other rule: today, and over the history where that differs."""
-    reader, rules = LineReader(cohort), offered_rules(cohort)
+    reader = LineReader(cohort)
+    rules = offered_rules(cohort)
     sources: dict[str, str | Rule] = {}
     for rule in rules:
         is_number = rule.above is not None and sum(other.feature == rule.feature for other in rules) > 1

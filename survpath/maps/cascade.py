@@ -9,7 +9,7 @@ from survpath.cohort.cohort import UNKNOWN, Cohort
 from survpath.cohort.follow_up import from_landmark
 from survpath.maps.map import OFF_MAP, ROOT, Decision, Node
 from survpath.maps.offered import offered_rules
-from survpath.maps.rules import Findings, Rule
+from survpath.maps.rules import Rule, Visits
 from survpath.maps.splitter import Splitter
 from survpath.maps.walk import grouped, walk_slices
 from survpath.parallel import thread_pool
@@ -38,7 +38,7 @@ def find_splits(cohort: Cohort) -> dict[str, Rule]:
 
 def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[Branch], np.ndarray]:
     """The branches, slice by slice, and the (slices, patients) table of where each patient was."""
-    findings, rules = Findings(cohort), offered_rules(cohort)
+    findings, rules = Visits(cohort), offered_rules(cohort)
     splitter = Splitter(cohort.study, rules, hazard_ratios=hazard_ratios)
     branches = [Branch(0, "", "all patients", None)]
 
@@ -83,7 +83,7 @@ def splitting_rule(node: Branch | Node) -> Rule | None:
 
 
 def descend(
-    nodes: Sequence[Branch | Node], findings: Findings, slice_: int, previous: np.ndarray, rows: np.ndarray
+    nodes: Sequence[Branch | Node], findings: Visits, slice_: int, previous: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     """Move each patient down to `slice_` on the values of one visit, as far as the splitting rules are known."""
     slices = np.array([node.slice for node in nodes])

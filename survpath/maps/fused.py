@@ -11,11 +11,7 @@ from survpath.maps.map import ROOT, Card, CardLine, SurvivalMap
 from survpath.maps.walk import Step
 from survpath.stats.association import any_association, centred_ranks
 
-MOST_NODES = 8
-INSTRUCTIONS = (
-    "At each visit, add the points of every line, using the newest recorded values. "
-    "The total and the slice give the node. An unknown finding scores about as the average patient does."
-)
+MOST_NODES = 8  # in a slice; more could not be told apart in a picture
 
 
 class Teacher(NamedTuple):
@@ -32,16 +28,8 @@ def make_card(teacher: Teacher) -> Card:
     cohort, rows = teacher.cohort, teacher.rows
     candidates = list(candidate_lines(cohort, rows))
     today = [centred_ranks(candidate.values) for candidate in candidates if candidate.lookback == "now"]
-    outcome = cohort.months_left[rows], cohort.event[rows]
-    related = (
-        today
-        and any_association(*outcome, np.array(today), cohort.slice[rows], cohort.patient[rows])
-        < cohort.study.map.alpha
-    )
-    lines = make_lines(cohort, rows, teacher.scores, candidates) if related else []
-    return Card(
-        lines, INSTRUCTIONS if lines else "No finding was related to survival beyond chance, so each slice is one node."
-    )
+    p = any_association(cohort.outcome(rows), np.array(today), cohort.slice[rows], cohort.patient[rows]) if today else 1
+    return Card(make_lines(cohort, rows, teacher.scores, candidates) if p < cohort.study.map.alpha else [])
 
 
 def choose_bands(
@@ -61,8 +49,12 @@ def choose_bands(
     within = below.diagonal() + below.diagonal()[:, None] - 2 * below  # [i, j]: of values i to j - 1
     patients = np.append(0, np.bincount(position, counts_as_patient).cumsum())
     lost = np.where(patients - patients[:, None] >= smallest, within, np.inf)
-    least, starts = lost[0], list[np.ndarray]()
-    while len(starts) < MOST_NODES - 1 and np.isfinite((options := least[:, None] + lost)[:, -1].min()):
+    least = lost[0]
+    starts = []
+    for _ in range(MOST_NODES - 1):
+        options = least[:, None] + lost
+        if np.isinf(options[:, -1].min()):
+            break
         least = options.min(axis=0)
         starts.append(options.argmin(axis=0))
     edges = [len(values)]

@@ -15,10 +15,11 @@ from survpath.maps.cascade import descend, grow_branches
 from survpath.maps.fused import Teacher, band_names, band_step, choose_bands, make_card, totals_of
 from survpath.maps.key_nodes import find_key_nodes
 from survpath.maps.map import OFF_MAP, ROOT, Card, Edge, Node, Routes, SurvivalMap
-from survpath.maps.rules import Findings
+from survpath.maps.rules import Visits
 from survpath.maps.shrinkage import shrunk_curves
 from survpath.maps.summaries import Estimate, month_grid, observed, shared_horizon, summarise
 from survpath.maps.walk import grouped, node_visits, walk_slices, walk_visits
+from survpath.model.schema import Schema
 from survpath.parallel import one_thread
 from survpath.stats.outcome import Outcome, reach
 
@@ -50,8 +51,8 @@ def require_basics(cohort: Cohort) -> None:
     if starting < needed:
         advice = "" if cohort.study.data.zero is None else " To count from each first visit, remove data.zero."
         raise NotEstimableError(
-            f"Only {starting} patients have a visit in slice 1 and follow-up after it; a map needs {needed}. "
-            f"Run `survpath check` to see who was left out.{advice}"
+            f"A map needs {needed} patients with a visit in slice 1 and follow-up after it, and there are {starting}. "
+            f"`survpath check` shows who is seen in each slice.{advice}"
         )
 
 
@@ -64,7 +65,7 @@ def _cascade(cohort: Cohort) -> SurvivalMap:
     if cohort.study.slices.origin == "visit":
         warnings.warn(SPURIOUS_SPLITS, SurvpathWarning, stacklevel=2)
     branches, by_slice = grow_branches(cohort)
-    routes = walk_visits(cohort, partial(descend, branches, Findings(cohort)), by_slice)
+    routes = walk_visits(cohort, partial(descend, branches, Visits(cohort)), by_slice)
     members = node_visits(cohort, routes, [branch.slice for branch in branches])
     drafts, edges = [], []
     for index, (branch, rows) in enumerate(zip(branches, members, strict=True)):
@@ -176,7 +177,7 @@ def _finish(
             **draft.fields,
         )
         finished.append(node)
-    grown = SurvivalMap("fused" if card else "cascade", finished, edges, horizons, card)
+    grown = SurvivalMap(Schema.of(cohort), "fused" if card else "cascade", finished, edges, horizons, card)
     return msgspec.structs.replace(grown, key_nodes=find_key_nodes(grown, cohort, routes, members))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from survpath.cohort.cohort import Cohort
 from survpath.maps.map import OFF_MAP, ROOT, KeyNode, Node, Routes, SurvivalMap, Transfer
 from survpath.maps.moves import Moves
+from survpath.model.notes import Note
 from survpath.stats.curves import kaplan_meier
 
 Assessed = tuple[KeyNode, float]  # with how near it came to qualifying; larger is nearer
@@ -38,8 +39,8 @@ class _Assessor:
     def long_term(self) -> Iterator[Assessed]:
         limit = self.settings.long_term_months
         for index in self.estimable:
-            lacks = [] if self.medians[index] > limit else [f"a median over {limit:g} months"]
-            yield KeyNode(index, "long-term", f"Median survival {self._median(index)}.", lacks), self.medians[index]
+            lacks = [] if self.medians[index] > limit else [Note.of("median over", months=limit)]
+            yield KeyNode(index, "long-term", [self._median(index)], lacks), self.medians[index]
 
     def incurable(self) -> Iterator[Assessed]:
         limit, allowed = self.settings.incurable_months, self.settings.incurable_share
@@ -53,17 +54,21 @@ class _Assessor:
         for index in short:
             arrivals = self.arrivals[index]
             patients = self.cohort.patient[arrivals]
-            share = (last_in_longer[patients] > arrivals).mean()
+            last_visits = self.cohort.first_visit[patients + 1] - 1
+            unseen = self.cohort.slice[last_visits] == self.nodes[index].slice
+            # Whoever lived on for a year unseen is no evidence that nobody recovers.
+            lived_on = unseen & (self.cohort.months_left[last_visits] > 12)
+            share = ((last_in_longer[patients] > arrivals) | lived_on).mean()
             onward = self.cohort.slice[np.maximum(last_with_curve[patients], arrivals)] > self.nodes[index].slice
-            lacks = [] if self.medians[index] < limit else [f"a median under {limit:g} months"]
-            lacks += (
-                [] if share < allowed else [f"under {allowed:.0%} of patients reaching a node with a longer median"]
+            lacks = _unmet(
+                (self.medians[index] < limit, Note.of("median under", months=limit)),
+                (share < allowed, Note.of("few recover", share=allowed)),
             )
-            evidence = (
-                f"Median survival {self._median(index)}; {share:.0%} of its {len(patients)} patients later reached "
-                f"a node with a median of {limit:g} months or more. "
-                f"{'A' if onward.any() else 'No'} later node of theirs has enough patients for a curve."
-            )
+            evidence = [
+                self._median(index),
+                Note.of("later course", patients=len(patients), share=share, months=limit),
+                Note("later curve" if onward.any() else "no later curve"),
+            ]
             yield KeyNode(index, "incurable", evidence, lacks), -share
 
     def chance(self) -> Iterator[Assessed]:
@@ -85,21 +90,23 @@ class _Assessor:
     ) -> Assessed:
         settings, smallest = self.settings, self.cohort.study.map.min_node
         share, untreated_share = (counts[0] / max(sum(counts), 1) for counts in (treated, untreated))
-        checks = {
-            f"a gap of {settings.chance_gap_months:g} months between the medians": (gap or 0)
-            > settings.chance_gap_months,
-            f"at least {smallest} treated patients": sum(treated) >= smallest,
-            f"over {settings.chance_share:.0%} of treated patients reaching the better side": share
-            > settings.chance_share,
-        }
-        evidence = (
-            f"{treated[0]} of {sum(treated)} patients given {settings.treatment} ({share:.0%}) reached "
-            f"{' or '.join(self.nodes[i].name for i in better)}, as did {untreated[0]} of {sum(untreated)} others "
-            f"({untreated_share:.0%}). "
-            + ("" if gap is None else f"The median there is {gap:.0f} months longer than where the rest went. ")
-            + "This is an association: fitter patients are likelier to be treated."
+        lacks = _unmet(
+            ((gap or 0) > settings.chance_gap_months, Note.of("gap in medians", months=settings.chance_gap_months)),
+            (sum(treated) >= smallest, Note.of("enough treated", patients=smallest)),
+            (share > settings.chance_share, Note.of("most go up", share=settings.chance_share)),
         )
-        lacks = [need for need, met in checks.items() if not met]
+        went_up = Note.of(
+            "went up",
+            treatment=settings.treatment,
+            nodes=" or ".join(self.nodes[i].name for i in better),
+            treated_up=treated[0],
+            treated=sum(treated),
+            treated_share=share,
+            others_up=untreated[0],
+            others=sum(untreated),
+            others_share=untreated_share,
+        )
+        evidence = [went_up, *([] if gap is None else [Note.of("longer there", months=gap)]), Note("association")]
         nearness = share * min(1, sum(treated) / smallest)
         return KeyNode(index, "chance", evidence, lacks, Transfer(*treated), Transfer(*untreated)), nearness
 
@@ -141,5 +148,9 @@ class _Assessor:
     def _gap(self, better: int, worse_median: float | None) -> float | None:
         return None if worse_median is None else float(self.medians[better] - worse_median)
 
-    def _median(self, index: int) -> str:
-        return self.nodes[index].prognosis.median.in_words()
+    def _median(self, index: int) -> Note:
+        return Note.of("median", median=self.nodes[index].prognosis.median.in_words())
+
+
+def _unmet(*needs: tuple[bool, Note]) -> list[Note]:
+    return [need for met, need in needs if not met]

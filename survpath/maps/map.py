@@ -6,9 +6,14 @@ import msgspec
 import numpy as np
 
 from survpath.cohort.history import Lookback
+from survpath.errors import StudyError, suggest
 from survpath.maps.rules import Rule
+from survpath.model.notes import Note, worded
+from survpath.model.schema import Schema
+from survpath.stats.hazard_ratio import HazardRatio
 
 Method = Literal["cascade", "fused"]
+Fate = Literal["chosen", "kept", "eliminated", "set aside"]  # set aside: it follows from rules listed before it
 ROOT = 0
 OFF_MAP = -1
 
@@ -59,16 +64,7 @@ class Candidate(msgspec.Struct, frozen=True):
     logrank_p: float
     adjusted_p: float
     importance: float | None  # rise in -2 log likelihood without it, in the last Cox model that held it
-    outcome: str  # "chosen", "kept", "eliminated" or why it was set aside
-
-
-class HazardRatio(msgspec.Struct, frozen=True):
-    """Rule true against rule false, with a 95% interval. Under separation the ratio and one limit are None."""
-
-    ratio: float | None
-    lower: float | None
-    upper: float | None
-    p_value: float  # likelihood ratio
+    outcome: Fate
 
 
 class Split(msgspec.Struct, frozen=True):
@@ -82,7 +78,7 @@ class Decision(msgspec.Struct, frozen=True):
 
     patients: int
     deaths: int
-    reason: str
+    reason: Note
     rules_tested: int = 0
     candidates: list[Candidate] = []
     split: Split | None = None
@@ -128,8 +124,7 @@ class CardLine(msgspec.Struct, frozen=True):
 
 
 class Card(msgspec.Struct, frozen=True):
-    lines: list[CardLine]
-    instructions: str  # how to get from the lines to a node, in words
+    lines: list[CardLine]  # none if no finding was related to survival beyond chance
 
 
 class Transfer(msgspec.Struct, frozen=True):
@@ -146,10 +141,13 @@ class KeyNode(msgspec.Struct, frozen=True):
 
     node: int
     kind: Literal["chance", "incurable", "long-term"]
-    evidence: str  # the figures, in words
-    lacks: list[str]
+    evidence: list[Note]
+    lacks: list[Note]
     treated: Transfer | None = None
     untreated: Transfer | None = None
+
+    def in_words(self) -> str:
+        return " ".join(worded(self.evidence))
 
 
 class Routes(msgspec.Struct, frozen=True, eq=False):
@@ -161,6 +159,7 @@ class Routes(msgspec.Struct, frozen=True, eq=False):
 
 
 class SurvivalMap(msgspec.Struct, frozen=True):
+    schema: Schema
     method: Method
     nodes: list[Node]  # the root, then slice by slice
     edges: list[Edge]
@@ -169,6 +168,12 @@ class SurvivalMap(msgspec.Struct, frozen=True):
     # Every node that qualifies and, for a kind of which none does, the nearest one.
     key_nodes: list[KeyNode] = []
     looks_ahead: bool = False  # a cascade of format 1, whose curves count from each slice's newest visit
+
+    def position_of(self, name: str) -> int:
+        names = [node.name.casefold() for node in self.nodes]
+        if (wanted := str(name).strip().casefold()) not in names:
+            raise StudyError(f"The map has no node '{name}'. {suggest(str(name), (node.name for node in self.nodes))}")
+        return names.index(wanted)
 
     def flags(self) -> list[str | None]:
         """For each node, the kinds of key node that it qualifies as, if any."""

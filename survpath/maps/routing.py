@@ -8,16 +8,17 @@ from survpath.cohort.cohort import Cohort
 from survpath.maps.cascade import descend
 from survpath.maps.fused import band_step, bands_of, totals_of
 from survpath.maps.map import OFF_MAP, Routes, SurvivalMap
-from survpath.maps.rules import Findings
+from survpath.maps.rules import Visits
 from survpath.maps.walk import walk_visits
 
 
 def route(survival_map: SurvivalMap, cohort: Cohort) -> Routes:
     """Each patient's node at each slice and at each visit, from their own visits up to then."""
+    cohort = survival_map.schema.prepare(cohort)
     if survival_map.card:
         step = band_step(bands_of(survival_map), totals_of(survival_map.card.lines, cohort))
     else:
-        step = partial(descend, survival_map.nodes, Findings(cohort))
+        step = partial(descend, survival_map.nodes, Visits(cohort))
     return walk_visits(cohort, step)
 
 

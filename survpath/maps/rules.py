@@ -45,7 +45,7 @@ def number(value: float) -> str:
     return f"{value + 0.0:.12g}"
 
 
-class Findings:
+class Visits:
     """A cohort's values as arrays, converted once each."""
 
     def __init__(self, cohort: Cohort) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from survpath.maps.summaries import Estimate
-from survpath.stats.curves import Curve, incidence_from_hazards
+from survpath.stats.curves import Curve, incidence_from_hazards, product_limit
 from survpath.stats.outcome import Outcome
 
 PRIOR_PATIENTS = 60  # the model's curve counts for this many patients
@@ -31,7 +31,7 @@ def shrunk_curves(outcomes: list[Outcome], prior: np.ndarray, times: np.ndarray)
     at_risk, deaths, competing = counts.transpose(1, 0, 2)
     imagined = PRIOR_PATIENTS * np.maximum(prior, 1e-9)
     exposed = at_risk + imagined[:, :-1]
-    survival = _from_hazards((deaths - np.diff(imagined)) / exposed)
+    survival = product_limit((deaths - np.diff(imagined)) / exposed)
     # Pooling puts the nodes in order; the trace of the prior then keeps pooled ones apart.
     survival = 0.95 * _in_order(survival, exposed[:, 0]) + 0.05 * prior
     hazard = 1 - survival[:, 1:] / np.maximum(survival[:, :-1], 1e-300)
@@ -56,14 +56,11 @@ def _counts(outcome: Outcome, times: np.ndarray) -> np.ndarray:
     return scale * np.array([leaving[::-1].cumsum()[::-1], deaths, ended - deaths])[:, :-1]
 
 
-def _from_hazards(hazard: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(hazard)), (1 - hazard).cumprod(axis=1)])
-
-
 def _in_order(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """At each time, the nearest values that fall from the first curve to the last (weighted isotonic regression)."""
-    nodes = range(len(curves))
-    pooled = {
-        (i, j): weights[i : j + 1] @ curves[i : j + 1] / weights[i : j + 1].sum() for i in nodes for j in nodes[i:]
-    }
-    return np.array([np.min([np.max([pooled[i, j] for j in nodes[k:]], 0) for i in nodes[: k + 1]], 0) for k in nodes])
+    """At each time, the nearest values that fall from the first curve to the last."""
+    from scipy.optimize import isotonic_regression
+
+    ordered = curves.copy()
+    for time in np.flatnonzero((np.diff(curves, axis=0) > 0).any(axis=0)):
+        ordered[:, time] = isotonic_regression(curves[:, time], weights=weights, increasing=False).x
+    return ordered

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from survpath.cohort.study import Study
-from survpath.maps.map import Candidate, Decision, HazardRatio, Split
+from survpath.maps.map import Candidate, Decision, Fate, Split
 from survpath.maps.rules import Rule
-from survpath.stats.cox import CoxLikelihood, Solution, Ties, independent_columns, two_group_hazard_ratio
+from survpath.model.notes import Note
+from survpath.stats.cox import CoxLikelihood, Solution, Ties, independent_columns
+from survpath.stats.hazard_ratio import HazardRatio, hazard_ratio
 from survpath.stats.logrank import logrank
 from survpath.stats.normal import adjust_p_values, chi_square_p, normal_quantile
 from survpath.stats.outcome import Outcome
 
 TIE = 1e-6
 _SETTLED = 1e-4  # with the last Newton step credited, log likelihoods are then right to well within TIE
-_UNTESTED = HazardRatio(None, None, None, 1.0)
 
 
 class Splitter:
@@ -27,15 +28,14 @@ class Splitter:
 
     def decide(self, outcome: Outcome, answers: np.ndarray) -> Decision:
         """`answers` is (rules, patients)."""
-        time, event = outcome.time, outcome.event
-        patients, deaths = len(outcome), int(np.count_nonzero(event))
+        patients, deaths = len(outcome), int(np.count_nonzero(outcome.event))
         smallest = self.settings.min_node
         if deaths < self.deaths_needed:
-            return Decision(patients, deaths, f"too few deaths: {deaths}, where {self.deaths_needed} are needed")
+            return Decision(patients, deaths, Note.of("few deaths", deaths=deaths, needed=self.deaths_needed))
         yes, no = ((answers == answer).sum(axis=1, dtype=np.int32) for answer in (1, 0))
         tested = (np.minimum(yes, no) >= smallest).nonzero()[0]
         if not len(tested):
-            return Decision(patients, deaths, f"no rule leaves {smallest} patients on each side")
+            return Decision(patients, deaths, Note.of("no even rule", patients=smallest))
 
         screened = logrank(outcome, answers[tested])
         statistics = screened.chi_square if self.settings.adjust == "none" else screened.deviance
@@ -44,26 +44,24 @@ class Splitter:
         passed = self._best_of_each_feature(tested, statistics, adjusted < self.level)
         if not passed:
             nearest = statistics.argmax()
-            reason = (
-                f"none of {len(tested)} rules passed the screen at level {self.level:.2g}; the nearest was "
-                f"{self.rules[tested[nearest]].text} (adjusted p = {adjusted[nearest]:.2g})"
-            )
+            rule = self.rules[tested[nearest]].text
+            reason = Note.of("none screened", rules=len(tested), level=self.level, rule=rule, p=adjusted[nearest])
             return Decision(patients, deaths, reason, len(tested))
 
-        importance, outcomes = _eliminate(time, event, answers[tested[passed]], self.level, self.settings.ties)
+        importance, outcomes = _eliminate(outcome, answers[tested[passed]], self.level, self.settings.ties)
         candidates = [
             Candidate(self.rules[tested[i]].text, float(p[i]), float(adjusted[i]), rise, fate)
             for i, rise, fate in zip(passed, importance, outcomes, strict=True)
         ]
         if "chosen" not in outcomes:
-            reason = f"no screened rule held at level {self.level:.2g} in the Cox model"
+            reason = Note.of("none held", level=self.level)
             return Decision(patients, deaths, reason, len(tested), candidates)
         chosen = tested[passed[outcomes.index("chosen")]]
-        known, ratio = answers[chosen] >= 0, _UNTESTED
+        ratio = HazardRatio()
         if self.hazard_ratios:
-            group = answers[chosen][known] == 1
-            ratio = HazardRatio(*two_group_hazard_ratio(time[known], event[known], group, self.settings.ties))
-        reason = f"the most important rule in the Cox model, of {len(passed)} screened from {len(tested)}"
+            known = answers[chosen] >= 0
+            ratio = hazard_ratio(outcome[known], answers[chosen][known] == 1, self.settings.ties)
+        reason = Note.of("most important", screened=len(passed), rules=len(tested))
         split = Split(self.rules[chosen], int(yes[chosen]), ratio)
         return Decision(patients, deaths, reason, len(tested), candidates, split)
 
@@ -77,18 +75,18 @@ class Splitter:
 
 
 def _eliminate(
-    time: np.ndarray, event: np.ndarray, answers: np.ndarray, level: float, ties: Ties
-) -> tuple[list[float | None], list[str]]:
+    outcome: Outcome, answers: np.ndarray, level: float, ties: Ties
+) -> tuple[list[float | None], list[Fate]]:
     """Each rule's importance and outcome. Indicators for "unknown" stay in every model, on the same rows."""
     first, pattern = _patterns(answers)
     unknown = answers[:, first] < 0
     x = np.concatenate([unknown[unknown.any(axis=1)], answers[:, first] == 1]).T.astype(float)
     indicators = x.shape[1] - len(answers)
-    likelihood = CoxLikelihood(time, event, ties, pattern)
+    likelihood = CoxLikelihood(outcome, ties, pattern)
     null, score, information = (part[0] for part in likelihood.derivatives(x, np.zeros((1, x.shape[1]))))
     columns = independent_columns(information).nonzero()[0]
     importance: list[float | None] = [None] * len(answers)
-    outcomes = ["set aside: follows from rules listed before it"] * len(answers)
+    outcomes: list[Fate] = ["set aside"] * len(answers)
     if not (columns >= indicators).any():
         return importance, outcomes
 

@@ -71,5 +71,5 @@ def _next_slice(node: Node) -> dict[str, object]:
         "split_hazard_ratio": split and split.hazard_ratio.ratio,
         "split_lower": split and split.hazard_ratio.lower,
         "split_upper": split and split.hazard_ratio.upper,
-        "reason": decision and decision.reason,
+        "reason": decision and str(decision.reason),
     }

@@ -1,16 +1,15 @@
-"""Opening and saving a network in whichever form its file's name says."""
+"""Opening a network in whichever form its file's name says."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from survpath.cohort.sources.encoding import decode
 from survpath.cohort.study.loading import read_toml
 from survpath.errors import FileError, StudyError
-from survpath.files import saved
-from survpath.files.atomic import PathLike, write_file
+from survpath.files.atomic import PathLike
+from survpath.files.text import decode
 from survpath.networks.expert import definition, exchange
-from survpath.networks.model import KIND, NetworkModel
+from survpath.networks.model import NetworkModel
 
 MAX_BYTES = 50_000_000
 
@@ -24,7 +23,7 @@ def load_network(source: PathLike | Mapping[str, Any]) -> NetworkModel:
     if suffix == ".toml":
         return NetworkModel(definition.from_definition(read_toml(path), str(path)))
     if suffix not in exchange.FORMATS:
-        return saved.load(NetworkModel, KIND, path)
+        return NetworkModel.load(path)
     try:
         if path.stat().st_size > MAX_BYTES:
             raise StudyError(f"The file is larger than the limit of {MAX_BYTES // 10**6} MB for a network.")
@@ -33,13 +32,3 @@ def load_network(source: PathLike | Mapping[str, Any]) -> NetworkModel:
         raise FileError(f"{path}: cannot be opened ({error.strerror}). Check the name.") from error
     except StudyError as error:
         raise StudyError(f"{path}: {error}") from None
-
-
-def save_network(model: NetworkModel, path: PathLike) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix == ".toml":
-        write_file(path, definition.to_text(model.network))
-    elif suffix in exchange.FORMATS:
-        write_file(path, exchange.to_text(model.network, exchange.FORMATS[suffix]))
-    else:
-        saved.save(model, KIND, path)

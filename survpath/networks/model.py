@@ -1,51 +1,29 @@
 """What `network fit` saves and every other network command opens: a network and, if learned, how it reads patients."""
 
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
-from survpath.cohort.cohort import Column
-from survpath.cohort.study import Study
-from survpath.errors import StudyError
-from survpath.files.atomic import PathLike
-from survpath.networks.core.network import Given, Network, Node, as_number
+from survpath.errors import NotEstimableError, StudyError
+from survpath.files.atomic import PathLike, write_file
+from survpath.model.notes import Note
+from survpath.model.saved import Saved
+from survpath.networks import prediction
+from survpath.networks.core.network import Given, Network, Variable, as_number
 from survpath.networks.core.query import Answer, counterfactual, outlook, query
-from survpath.networks.expert import records
-from survpath.networks.guidelines.guideline import Guideline
-from survpath.networks.risk.findings import Source
-
-KIND = "network"
-
-
-class Choice(msgspec.Struct, frozen=True):
-    """The settings of the search."""
-
-    bins: int
-    penalty: float
-    entry: float
-    score: Literal["bic", "aic"]
+from survpath.networks.expert import definition, exchange, records
+from survpath.networks.scenario import Scenario, precedents, refusal, scenario
+from survpath.networks.training import Training
+from survpath.words import sentence
 
 
-class Training(msgspec.Struct, frozen=True):
-    """How a risk network was learned. It holds no patient's row."""
-
-    study: Study
-    columns: dict[str, Column]
-    sources: dict[str, Source]  # for each node that is read from the starting visit
-    patients: int
-    events: int  # up to the last horizon
-    choice: Choice
-    ranges: dict[str, tuple[float, float]] = {}  # of the numbers behind the findings
-    landmark: float = 0.0  # every answer is for those alive at this month
-    notes: list[str] = []
-    guideline: Guideline | None = None
-    advised_as: dict[str, list[str]] = {}  # the states of `treatment` that each of the guideline's options stands for
-
-
-class NetworkModel(msgspec.Struct, frozen=True):
+class NetworkModel(Saved, frozen=True):
     """A Bayesian network to question and to predict with. Get one from `fit_network` or `load_network`."""
+
+    KIND = "network"
 
     network: Network
     training: Training | None = None  # None for a network that was written or imported
@@ -56,23 +34,36 @@ class NetworkModel(msgspec.Struct, frozen=True):
 
     @property
     def horizons(self) -> list[float]:
-        return [node.months for node in self.survival_nodes]
+        return self.network.horizons
 
     @property
-    def survival_nodes(self) -> list[Node]:
-        return [node for node in self.network.nodes if node.role == "survival"]
+    def survival_nodes(self) -> list[Variable]:
+        return self.network.survival_nodes
+
+    @property
+    def trained(self) -> Training:
+        if self.training is None:
+            raise StudyError("This needs a network saved by `survpath network fit`; this one was written or imported.")
+        return self.training
 
     def query(self, target: str, given: Given | None = None, do: Given | None = None) -> Answer:
         """The target's probabilities on observing `given` and imposing `do`."""
+        self._require_precedent(given, do)
         return query(self.network, target, given, do)
 
     def counterfactual(self, target: str, given: Given, do: Given) -> Answer:
         """For someone to whom `given` happened, the target's probabilities had `do` been imposed instead."""
+        self._require_precedent(given, do)
         return counterfactual(self.network, target, given, do)
 
     def answer(self, given: Given | None = None, do: Given | None = None) -> dict[str, np.ndarray]:
         """For one patient, the probabilities of every node that is still open and may be predicted from `given`."""
+        self._require_precedent(given, do)
         return outlook(self.network, given, do)
+
+    def scenario(self, given: Given, do: Given) -> Scenario:
+        """The same without and with `do`, side by side."""
+        return scenario(self.network, given, do, learned=self.training is not None)
 
     def advised(self, given: Given) -> list[str]:
         """For a guideline's network, the states of `treatment` that it advises; none if `given` does not decide it."""
@@ -80,7 +71,7 @@ class NetworkModel(msgspec.Struct, frozen=True):
             return []
         typed, values = {self.network[name].name: str(value) for name, value in given.items()}, dict[str, object]()
         for name, state in self.network.states_of(given).items():
-            node, column = self.network[name], self.training.columns.get(name)
+            node, column = self.network[name], self.training.schema.columns.get(name)
             if column and column.kind == "number":  # a band of values may lie on both sides of the guideline's limit
                 values[name] = as_number(typed[name] if node.cuts else node.states[state])
             else:
@@ -95,19 +86,17 @@ class NetworkModel(msgspec.Struct, frozen=True):
         `alive_at` is a horizon that they have lived to, and `target` the one node to predict, which an expert network
         needs. `study` says how the data are laid out, if in several tables.
         """
-        from survpath.networks.risk.prediction import predict
-
         if self.training:
-            return predict(self, patients, alive_at, target, study)
+            return prediction.predict(self.network, self.training, patients, alive_at, target, study)
         if alive_at or study:
             raise StudyError("Only a learned network takes --alive-at or --study. Name the columns after the nodes.")
         return records.predict(self.network, patients, target)
 
     def evidence(self, patients: Any) -> tuple[pl.Series, dict[str, np.ndarray]]:
         """The patients' IDs, and for each node that the table informs the position of their state (-1 if blank)."""
-        from survpath.networks.risk.prediction import evidence
-
-        return evidence(self, patients) if self.training else records.read(self.network, patients)[:2]
+        if self.training:
+            return prediction.evidence(self.network, self.training, patients)
+        return records.read(self.network, patients)[:2]
 
     def update(self, patients: Any, *, em_steps: int = 0) -> "NetworkModel":
         """The network after these patients, with its present tables as priors."""
@@ -117,12 +106,21 @@ class NetworkModel(msgspec.Struct, frozen=True):
 
     def recalibrate(self, patients: Any) -> "NetworkModel":
         """The network with its death rates moved to those of another cohort."""
-        from survpath.networks.risk.prediction import read_cohort, recalibrate
-
-        return recalibrate(self, read_cohort(self, patients))
+        cohort = prediction.read_followed(self.trained, patients)
+        network, count = prediction.recalibrate(self.network, self.trained, cohort)
+        notes = [*self.trained.notes, Note.of("recalibrated", patients=count)]
+        return NetworkModel(network, replace(self.trained, notes=notes))
 
     def save(self, path: PathLike) -> None:
         """Write .json (everything), or the network alone as readable .toml or as .bif, .xmlbif or .net."""
-        from survpath.networks.files import save_network
+        suffix = Path(path).suffix.lower()
+        if suffix == ".toml":
+            write_file(path, definition.to_text(self.network))
+        elif suffix in exchange.FORMATS:
+            write_file(path, exchange.to_text(self.network, exchange.FORMATS[suffix]))
+        else:
+            Saved.save(self, path)
 
-        save_network(self, path)
+    def _require_precedent(self, given: Given | None, do: Given | None) -> None:
+        if self.training and (note := refusal(precedents(self.network, given, do))):
+            raise NotEstimableError(sentence(str(note)))

@@ -1,7 +1,6 @@
 """What the individual estimator sees of a visit: today's findings, their history, timing and earlier treatment."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import msgspec
@@ -10,6 +9,7 @@ import polars as pl
 
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.cohort.history import Histories, Lookback
+from survpath.model.encoding import Covariate, covariates_of, learn_findings
 
 # The kinds of linear term, which are penalised separately.
 TODAY, CURVE, HISTORY, TIMING = range(4)
@@ -18,28 +18,14 @@ _LOOKBACKS: list[Lookback] = ["now", "first", "previous", "highest", "lowest", "
 _STAGES = 5  # the first four slices, and all later ones
 
 
-class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One number read from a visit, and how it is put on a standard scale."""
+class Series(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A covariate that is followed from visit to visit, and which further terms it gets."""
 
     title: str
-    column: str
-    level: str | None = None  # of a text column: 1 for this level, 0 for the others
-    low: float = 0.0  # values are held within low and high, so that a wild one cannot dominate
-    high: float = 1.0
-    log_offset: float | None = None  # for a skewed value, its logarithm is used after adding this
-    mean: float = 0.0
-    spread: float = 1.0
+    covariate: Covariate
     curved: bool = False
     changes: bool = False
     sometimes_unknown: bool = False
-
-    def read(self, visits: pl.DataFrame) -> np.ndarray:
-        values = visits[self.column]
-        return (values if self.level is None else values == self.level).cast(pl.Float64).to_numpy()
-
-    def standardise(self, values: np.ndarray) -> np.ndarray:
-        values = values.clip(self.low, self.high)
-        return ((values if self.log_offset is None else np.log(values + self.log_offset)) - self.mean) / self.spread
 
 
 class Inputs(NamedTuple):
@@ -49,7 +35,7 @@ class Inputs(NamedTuple):
 
 
 class Design(msgspec.Struct, frozen=True, eq=False):
-    findings: list[Finding]
+    series: list[Series]
     treatments: list[str]
     slice_days: float
     # (lookbacks, slices, findings): what stands in for an unknown value. Patients are far sicker at diagnosis than
@@ -60,17 +46,16 @@ class Design(msgspec.Struct, frozen=True, eq=False):
     def learn(cls, cohort: Cohort) -> Self:
         """Scales come from the values alone; no outcome is looked at."""
         histories = Histories(cohort.patient)
-        scaled = (_scaled(finding, finding.read(cohort.visits), histories.before) for finding in _findings(cohort))
-        findings = [finding for finding in scaled if finding]
-        values, stage = _standardised(findings, cohort.visits), _stage(cohort.slice) == np.arange(_STAGES)[:, None]
-        stage = (stage & (cohort.slice >= 1)).astype(float)
+        series = list(_series(cohort, histories.before))
+        values = _standardised(series, cohort.visits)
+        stage = ((_stage(cohort.slice) == np.arange(_STAGES)[:, None]) & (cohort.slice >= 1)).astype(float)
         totals = np.array([stage @ np.nan_to_num(histories.look_back(values, how)) for how in _LOOKBACKS])
         typical = (totals / (stage @ ~np.isnan(values) + 1)).round(4)
-        return cls(findings, list(cohort.study.treatments), cohort.study.slices.months * DAYS_PER_MONTH, typical)
+        return cls(series, list(cohort.study.treatments), cohort.study.slices.months * DAYS_PER_MONTH, typical)
 
     def terms(self) -> list[tuple[str, int]]:
         """What each linear term is about, and its kind."""
-        titles = [finding.title for finding in self.findings]
+        titles = [each.title for each in self.series]
         unknown, curved, changing = ([titles[i] for i in chosen] for chosen in self._subsets())
         return [
             *((title, TODAY) for title in titles),
@@ -90,15 +75,18 @@ class Design(msgspec.Struct, frozen=True, eq=False):
                 yield self._block(cohort, slice(start, end), wanted, [counts[start:end] for counts in given])
 
     def _block(self, cohort: Cohort, block: slice, rows: np.ndarray, given: list[np.ndarray]) -> Inputs:
-        histories, values = Histories(cohort.patient[block]), _standardised(self.findings, cohort.visits[block])
+        histories = Histories(cohort.patient[block])
+        values = _standardised(self.series, cohort.visits[block])
         sometimes_unknown, curved, changing = self._subsets()
-        moving, stage = values.take(changing, axis=1), _stage(cohort.slice[block][rows])
+        moving = values.take(changing, axis=1)
+        stage = _stage(cohort.slice[block][rows])
         typical = self.typical.astype(np.float32)
         first, previous, highest, lowest, smoothed = (
             _filled(histories.look_back(moving, how)[rows], usual[:, changing], stage)
             for how, usual in zip(_LOOKBACKS[1:], typical[1:], strict=True)
         )
-        missing, today = np.isnan(values[rows]), _filled(values[rows], typical[0], stage)
+        missing = np.isnan(values[rows])
+        today = _filled(values[rows], typical[0], stage)
         unknown = 2 * missing[:, sometimes_unknown]
         bent, moved = today[:, curved], today[:, changing]
         bends = [np.maximum(bent - 0.7, 0), np.minimum(bent + 0.7, 0), np.abs(bent)]
@@ -124,15 +112,15 @@ class Design(msgspec.Struct, frozen=True, eq=False):
 
     def _subsets(self) -> list[list[int]]:
         return [
-            [position for position, finding in enumerate(self.findings) if getattr(finding, trait)]
+            [position for position, each in enumerate(self.series) if getattr(each, trait)]
             for trait in ("sometimes_unknown", "curved", "changes")
         ]
 
 
-def _standardised(findings: list[Finding], visits: pl.DataFrame) -> np.ndarray:
-    values = np.empty((visits.height, len(findings)), dtype=np.float32)
-    for position, finding in enumerate(findings):
-        values[:, position] = finding.standardise(finding.read(visits))
+def _standardised(series: list[Series], visits: pl.DataFrame) -> np.ndarray:
+    values = np.empty((visits.height, len(series)), dtype=np.float32)
+    for position, each in enumerate(series):
+        values[:, position] = each.covariate.standardise(each.covariate.read(visits))
     return values
 
 
@@ -146,60 +134,21 @@ def _filled(values: np.ndarray, typical: np.ndarray, stage: np.ndarray) -> np.nd
     return values
 
 
-def _findings(cohort: Cohort) -> Iterator[Finding]:
-    for name in cohort.feature_inputs:
-        column = cohort.columns[name]
-        if column.kind == "number":
-            yield Finding(name, name)
-        else:
-            yield from (Finding(name, name, level) for level in column.levels[len(column.levels) == 2 :])
+def _series(cohort: Cohort, before: np.ndarray) -> Iterator[Series]:
+    titles = {name: name for name in cohort.feature_inputs}
     for feature, listed in cohort.study.features.items():
         for sql in [] if listed == "auto" else listed:
             reads = cohort.rule_columns[sql]
-            yield Finding(reads[0] if len(reads) == 1 else feature, f"_rule:{sql}")
-
-
-def _scaled(finding: Finding, values: np.ndarray, before: np.ndarray) -> Finding | None:
-    known = values[np.isfinite(values)]
-    distinct = np.unique(known)
-    if len(distinct) < 2:
-        return None
-    low, high = np.quantile(known, [0.005, 0.995]).tolist()
-    if low == high or len(distinct) == 2:
-        low, high = distinct[[0, -1]].tolist()
-    low, high = rounded_outwards(low, high)
-    if not high - low < 1e100:  # its variance would overflow
-        return None
-    held, offset = known.clip(low, high), None
-    if low >= 0 and len(distinct) > 10:
-        shift = 0.0 if low > 0 else float(np.quantile(known[known > 0], 0.1))
-        if _skewness(held) > max(1, _skewness(np.log(held + shift))):
-            held, offset = np.log(held + shift), shift
-    return msgspec.structs.replace(
-        finding,
-        low=low,
-        high=high,
-        log_offset=offset,
-        mean=float(f"{held.mean():.12g}"),
-        # A yes/no finding is scaled as if half the patients had it, so that a rare one is not blown up.
-        spread=float(f"{(high - low) / 2 if len(distinct) == 2 else held.std():.12g}"),
-        curved=len(distinct) > 3,
-        changes=bool((np.abs(values - values[before]) > 0).any()),
-        sometimes_unknown=len(known) < len(values),
-    )
-
-
-def rounded_outwards(low: float, high: float) -> tuple[float, float]:
-    """To three digits of each limit or of their span, whichever is finer, so that neither is a patient's own value."""
-
-    def rounded(limit: float, outwards: Callable[[float], int], nudge: float) -> float:
-        size = min(abs(limit), high - low)
-        step = 10.0 ** (math.floor(math.log10(size)) - 2) if 1e-290 < size < math.inf else None
-        return float(f"{outwards(limit / step + nudge) * step:.12g}") if step else limit
-
-    return rounded(low, math.floor, 1e-6), rounded(high, math.ceil, -1e-6)
-
-
-def _skewness(values: np.ndarray) -> float:
-    standardised = (values - values.mean()) / values.std()
-    return abs(float((standardised * standardised) @ standardised)) / len(values)
+            titles[f"_rule:{sql}"] = reads[0] if len(reads) == 1 else feature
+    for covariate in covariates_of(learn_findings(cohort.visits[list(titles)], cohort.patient)):
+        if covariate.asks == "unknown":  # here a blank is filled by stage of follow-up, and flagged after that
+            continue
+        values = covariate.read(cohort.visits)
+        known = values[np.isfinite(values)]
+        yield Series(
+            titles[covariate.column],
+            covariate,
+            curved=len(np.unique(known)) > 3,
+            changes=bool((np.abs(values - values[before]) > 0).any()),
+            sometimes_unknown=len(known) < len(values),
+        )

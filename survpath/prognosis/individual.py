@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from survpath.cohort.cohort import Cohort
 from survpath.learners.odds import odds_survival
-from survpath.learners.small_trees import SmallTrees
-from survpath.maps.wording import joined
+from survpath.learners.trees import Trees
+from survpath.model.notes import joined
 from survpath.prognosis.design import Design, Inputs
 from survpath.stats.normal import Z95
 
@@ -23,7 +23,7 @@ class Member(msgspec.Struct, frozen=True, eq=False):
 
     intercept: float
     coefficients: np.ndarray
-    trees: SmallTrees | None
+    trees: Trees | None
 
     def score(self, inputs: Inputs) -> np.ndarray:
         linear = self.intercept + inputs.linear @ self.coefficients
@@ -48,10 +48,10 @@ class Individual(msgspec.Struct, frozen=True, eq=False):
         return float(self.months[-1])
 
     def predict(self, cohort: Cohort, rows: np.ndarray) -> "Outlook":
-        """For the given rows of `cohort.visits`. A visit before slice 1, or with no feature known, gets NaN."""
+        """For some visits of a prepared cohort. A visit before slice 1, or with no feature known, gets NaN."""
         ascending, original = np.unique(rows, return_inverse=True)
         titles, by_title = explained_by_title(self.design, self.explanation)
-        owner = np.array([finding.title for finding in self.design.findings])[:, None] == np.array(titles)
+        owner = np.array([each.title for each in self.design.series])[:, None] == np.array(titles)
         scores, effects = np.empty((len(ascending), len(self.members))), np.empty((len(ascending), len(titles)))
         unknown, done = np.empty(effects.shape, dtype=bool), 0
         for inputs in self.design.inputs(cohort, ascending):
@@ -111,6 +111,12 @@ class Outlook:
         )
         return self.estimator.survival(self.risk + margin, months), self.estimator.survival(self.risk - margin, months)
 
+    def curve(self, visit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """One visit's months, survival, and lower and upper limits."""
+        months = self.estimator.months
+        lower, upper = self.band(months)
+        return months, self.survival(months)[visit], lower[visit], upper[visit]
+
     def median(self) -> np.ndarray:
         """NaN if not reached within follow-up."""
         model = self.estimator
@@ -123,5 +129,4 @@ class Outlook:
         effects = np.take_along_axis(self.effects, largest, axis=1)
         phrases = pl.Series([*(f"{title} ({way})" for title in self.titles for way in ("better", "worse")), None])
         chosen = np.where(np.abs(effects) < _SMALLEST_DRIVER, -1, 2 * largest + (effects > 0))
-        parts = pl.DataFrame({str(rank): phrases.gather(column) for rank, column in enumerate(chosen.T)})
-        return parts.select(joined([pl.all()], ", ")).to_series()
+        return joined([phrases.gather(column) for column in chosen.T], ", ")

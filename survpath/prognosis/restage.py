@@ -1,51 +1,60 @@
 """Re-staging: the one route from visits to answers, for the library, the command and the clinic page."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
-from survpath.maps.map import OFF_MAP
+from survpath.maps.map import OFF_MAP, SurvivalMap
 from survpath.maps.routing import node_risks, route
 from survpath.maps.table import node_table
 from survpath.maps.wording import next_steps, paths_so_far
-from survpath.prognosis.individual import Outlook
-from survpath.prognosis.notes import notes, without_unseen_levels
-
-if TYPE_CHECKING:
-    from survpath.prognosis.model import Model
+from survpath.model.notes import Note, RowNotes
+from survpath.prognosis.individual import Individual, Outlook
+from survpath.prognosis.notes import notes_on
 
 
-def restage(model: "Model", cohort: Cohort, rows: np.ndarray) -> pl.DataFrame:
-    """The answers for some visits, in order, and a reason for each patient who has none of them."""
-    usable = without_unseen_levels(cohort, model.columns)
-    routes = route(model.map, usable)
-    nodes, slices = routes.by_visit[rows], cohort.slice[rows]
-    figures = node_table(model.map).select("node", pl.col("^.*_12m$"), "median_months", "key_node")
+@dataclass(frozen=True, eq=False)
+class Restaged:
+    """The answers for some visits, in order. `table` also gives a reason for each patient who has none of them."""
+
+    table: pl.DataFrame
+    nodes: np.ndarray
+    outlook: Outlook | None
+    steps: RowNotes  # what would move the patient
+    notes: RowNotes
+
+
+def restage(survival_map: SurvivalMap, individual: Individual | None, cohort: Cohort, rows: np.ndarray) -> Restaged:
+    prepared = survival_map.schema.prepare(cohort)
+    routes = route(survival_map, cohort)
+    nodes = routes.by_visit[rows]
+    outlook = individual.predict(prepared, rows) if individual else None
+    steps = next_steps(survival_map, prepared, routes, rows)
+    notes = notes_on(survival_map, individual, cohort, rows, nodes)
+    figures = node_table(survival_map).select("node", pl.col("^.*_12m$"), "median_months", "key_node")
     by_node = figures.select(pl.all().gather(pl.Series(nodes).replace(OFF_MAP, None)))
     answers = pl.DataFrame(
         {
             "_patient": cohort.patient[rows].astype(int),
             "visit": cohort.visits["_when"].gather(rows),
-            "slice": pl.Series(slices, dtype=pl.Int64).replace(0, None),
-            **(_individual_columns(model.individual.predict(usable, rows)) if model.individual else {}),
+            "slice": pl.Series(cohort.slice[rows], dtype=pl.Int64).replace(0, None),
+            **(_individual_columns(outlook) if outlook else {}),
             **by_node.drop("key_node").to_dict(),
-            "risk": node_risks(model.map, nodes, slices),
+            "risk": node_risks(survival_map, nodes, cohort.slice[rows]),
             "key_node": by_node["key_node"],
-            "path": paths_so_far(model.map, usable, routes, rows),
-            "next": next_steps(model.map, usable, routes, rows),
-            "note": notes(model, cohort, routes, rows),
+            "path": paths_so_far(survival_map, prepared, routes, rows),
+            "next": steps.column(),
+            "note": notes.column(),
         },
         nan_to_null=True,
     )
     everyone = cohort.patients.select("patient", _patient=pl.int_range(pl.len(), dtype=pl.Int64))
-    no_visit = pl.when(pl.col("visit").is_null() & pl.col("slice").is_null() & pl.col("note").is_null())
-    return (
-        everyone.join(answers, on="_patient", how="left", maintain_order="left_right")
-        .with_columns(note=no_visit.then(pl.lit("no visit on or before the date asked for")).otherwise("note"))
-        .drop("_patient")
-    )
+    table = everyone.join(answers, on="_patient", how="left", maintain_order="left_right").drop("_patient")
+    no_visit = pl.when(pl.all_horizontal(pl.col("visit", "slice", "note").is_null()))
+    table = table.with_columns(note=no_visit.then(pl.lit(str(Note("no visit by then")))).otherwise("note"))
+    return Restaged(table, nodes, outlook, steps, notes)
 
 
 def answered_rows(cohort: Cohort, *, history: bool) -> np.ndarray:

@@ -4,8 +4,9 @@ Patients are dealt into five folds, and one member is fitted without each. The p
 blend and the baseline are all chosen on the scores that patients got from the member that never saw them.
 """
 
+from collections.abc import Iterable
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,9 +14,9 @@ from msgspec.structs import replace
 
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.errors import NotEstimableError
+from survpath.learners.boosting import Booster
 from survpath.learners.odds import OddsLikelihood
-from survpath.learners.small_trees import LEAVES, SmallTrees
-from survpath.learners.trees import Trees
+from survpath.learners.trees import LEAVES
 from survpath.maps.fused import Teacher
 from survpath.maps.summaries import month_grid
 from survpath.parallel import one_thread
@@ -24,18 +25,18 @@ from survpath.prognosis.individual import Individual, Member, explained_by_title
 from survpath.prognosis.misfit import misfit_variance
 from survpath.stats.association import centred_ranks
 from survpath.stats.cox import CoxLikelihood
-from survpath.stats.folds import deal_folds
 from survpath.stats.outcome import reach
+from survpath.stats.resampling import INNER_FOLDS, Folds
 
-MEMBERS = 5
 FEWEST_DEATHS = 10
 MOST_VISITS = 150_000  # beyond this a random sample of patients is used
-MOST_DETAILED = 40
-_FRAILTIES = (0.2, 0.5, 1.0, 2.0)
+MOST_DETAILED = 40  # findings with a curve and a history, whose cost grows as their cube
+_FRAILTIES = (0.2, 0.5, 1.0, 2.0)  # from nearly proportional hazards to effects that fade quickly
 _RIDGES = (0.5, 2.0, 6.0, 18.0, 54.0)  # per visit that a patient has on average
 _RELATIVE_RIDGES = ((1, 3, 3, 1), (1, 15, 3, 1), (1, 3, 15, 1), (1, 15, 15, 5))  # by kind of term
 _LINEAR_HEAD_START = 0.5  # trees start from half the linear score, which leaves them room to reshape it
-_ROUNDS_AT_ONCE, _MOST_ROUNDS = 25, 150
+_ROUNDS_AT_ONCE = 25  # between checks of the blend, each of which is a fit
+_MOST_ROUNDS = 150
 _LEAST_WEIGHT = 0.05  # with no held-out evidence the curves all but coincide, yet patients keep their order
 _PRICE_OF_TREES = 2.5  # the gain in log likelihood, counted in patients, below which they are left out
 
@@ -55,7 +56,7 @@ def fit_individual(cohort: Cohort) -> Individual:
             f"{deaths} deaths are too few for an individual estimator, which needs {FEWEST_DEATHS}."
         )
     with one_thread():
-        return _Trainer(cohort, rows, folds[cohort.patient[rows]]).fit()
+        return _Trainer(cohort, rows, folds[rows]).fit()
 
 
 def as_teacher(estimator: Individual, cohort: Cohort) -> Teacher:
@@ -71,8 +72,8 @@ def training_rows(cohort: Cohort) -> np.ndarray:
     return np.flatnonzero(cohort.counts)
 
 
-def training_sample(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
-    """The patients to train on and their folds, in an order set by their data, so that renaming changes nothing."""
+def training_sample(cohort: Cohort) -> tuple[Cohort, Folds]:
+    """The patients to train on, and their visits' folds. Their data set their order, so renaming changes nothing."""
     first = cohort.first_visit[:-1]
     values = cohort.visits.select(cohort.feature_inputs[:8])[first].select(pl.all().rank("dense").fill_null(0))
     last_day = cohort.day[cohort.first_visit[1:] - 1]
@@ -80,39 +81,39 @@ def training_sample(cohort: Cohort) -> tuple[Cohort, np.ndarray]:
         [*values.to_numpy().T, last_day.round(3), cohort.months_left[first].round(4), cohort.event[first]]
     )
     parts = -(-cohort.visits.height // (MOST_VISITS // 10))
-    order = order[deal_folds(len(order), parts, seed=1) < 10]
-    return cohort.take(order), deal_folds(len(order), MEMBERS, strata=cohort.event[first[order]])
+    sample = cohort.take(order[Folds.deal(np.arange(len(order)), parts, 1).of_row < 10])
+    return sample, Folds.deal(sample.patient, INNER_FOLDS, 0, sample.event)
 
 
 def _narrowed(design: Design, cohort: Cohort, rows: np.ndarray) -> Design:
-    """Of very many findings only those most related to survival get curves and histories: cost grows as their cube."""
-    if len(design.findings) <= MOST_DETAILED:
+    """Of very many findings only those most related to survival get curves and histories."""
+    if len(design.series) <= MOST_DETAILED:
         return design
-    _, residuals = CoxLikelihood(cohort.months_left[rows], cohort.event[rows]).of_log_hazards(np.zeros(len(rows)))
-    strength = np.abs([centred_ranks(finding.read(cohort.visits)[rows]) @ residuals for finding in design.findings])
+    _, residuals = CoxLikelihood(cohort.outcome(rows)).of_log_hazards(np.zeros(len(rows)))
+    strength = np.abs([centred_ranks(each.covariate.read(cohort.visits)[rows]) @ residuals for each in design.series])
     detailed = strength >= np.sort(strength)[-MOST_DETAILED]
-    findings = [
-        finding if keep else replace(finding, curved=False, changes=False)
-        for finding, keep in zip(design.findings, detailed, strict=True)
+    series = [
+        each if keep else replace(each, curved=False, changes=False)
+        for each, keep in zip(design.series, detailed, strict=True)
     ]
-    return replace(design, findings=findings)
+    return replace(design, series=series)
 
 
 class _Trainer:
-    def __init__(self, cohort: Cohort, rows: np.ndarray, folds: np.ndarray) -> None:
-        self.cohort, self.rows = cohort, rows
+    def __init__(self, cohort: Cohort, rows: np.ndarray, folds: Folds) -> None:
+        self.cohort = cohort
+        self.rows = rows
+        self.folds = folds
         self.design = _narrowed(Design.learn(cohort), cohort, rows)
-        linear, self.tree_inputs, self.missing = map(
-            np.concatenate, zip(*self.design.inputs(cohort, rows), strict=True)
-        )
+        blocks = self.design.inputs(cohort, rows)
+        linear, self.tree_inputs, self.missing = map(np.concatenate, zip(*blocks, strict=True))
         self.means = linear.mean(axis=0)
         self.about, self.kinds = map(np.array, zip(*self.design.terms(), strict=True))
-        self.held_out = [np.flatnonzero(folds == fold) for fold in range(MEMBERS)]
-        self.held_in = [np.flatnonzero(folds != fold) for fold in range(MEMBERS)]
         weight = np.where(cohort.slice[rows] > cohort.study.slices.count, 0.5, 1.0)
         self.visits_each = weight.sum() / len(cohort)  # visits of one patient are far from independent evidence
         self.likelihood = OddsLikelihood(cohort.months_left[rows].round(7), cohort.event[rows], weight)
         self.x = self.likelihood.design(linear - self.means)
+        self._held_out = [(self.x[part], part) for part in folds.held_out]
 
     def fit(self) -> Individual:
         size = self.likelihood.size
@@ -120,16 +121,16 @@ class _Trainer:
         ridges = self._choose_ridges(start)
         betas = [
             self.likelihood.maximise(self.x[rows], ridge, start, rows)[0]
-            for rows, ridge in zip(self.held_in, ridges, strict=True)
+            for rows, ridge in zip(self.folds.held_in, ridges, strict=True)
         ]
-        linear = self._out_of_fold([self.x[:, size:] @ beta[size:] for beta in betas])
-        blend, boosters, boosted = self._boost(betas, linear)
+        linear = self._out_of_fold([beta[size:] for beta in betas])
+        blend, boosters, rounds, boosted = self._boost(betas, linear)
         of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
         scores = of_linear * linear + of_trees * boosted
 
         members = []
-        for fold, (beta, rows) in enumerate(zip(betas, self.held_in, strict=True)):
-            trees = SmallTrees.from_trees(boosters[fold], of_trees) if boosters else None
+        for fold, (beta, rows) in enumerate(zip(betas, self.folds.held_in, strict=True)):
+            trees = boosters[fold].trees(rounds, of_trees) if rounds else None
             coefficients = of_linear * beta[size:]
             intercept = self._level(scores, blend, rows) - float(self.means @ coefficients)
             members.append(Member(intercept, coefficients, trees))
@@ -142,7 +143,7 @@ class _Trainer:
         some = slice(None, None, 1 + len(terms) // 2000)
         inputs = Inputs(terms[some] + self.means, self.tree_inputs[some], self.missing[some])
         jackknife = jackknife_variance(np.column_stack([member.score(inputs) for member in members])).mean()
-        today = terms[:, : len(self.design.findings)]
+        today = terms[:, : len(self.design.series)]
         misfit = misfit_variance(today, scores, *self._slopes(scores, blend), self.cohort.patient[self.rows])
         return Individual(
             design=self.design,
@@ -162,21 +163,22 @@ class _Trainer:
 
     def _choose_frailty(self) -> np.ndarray:
         """How fast the findings' effects fade, by likelihood; then the coefficients of a middling penalty."""
-        likelihood, ridge = self.likelihood, self._ridge(_RIDGES[2], _RELATIVE_RIDGES[0])
-        beta, _ = likelihood.maximise(self.x, ridge)
-        scores, fits = self.x[:, likelihood.size :] @ beta[likelihood.size :], {}
-        for likelihood.frailty in _FRAILTIES:
-            fits[likelihood.frailty] = self._blend(scores).log_likelihood
-        likelihood.frailty = max(fits, key=fits.__getitem__)
-        return likelihood.maximise(self.x, ridge, beta)[0]
+        ridge = self._ridge(_RIDGES[2], _RELATIVE_RIDGES[0])
+        beta, _ = self.likelihood.maximise(self.x, ridge)
+        scores = self.x[:, self.likelihood.size :] @ beta[self.likelihood.size :]
+
+        def fit_with(frailty: float) -> float:
+            self.likelihood.frailty = frailty
+            return self._blend(scores).log_likelihood
+
+        self.likelihood.frailty = max(_FRAILTIES, key=fit_with)
+        return self.likelihood.maximise(self.x, ridge, beta)[0]
 
     def _choose_ridges(self, beta: np.ndarray) -> np.ndarray:
         """(members, terms), by held-out likelihood. A member is taken as one Newton step from the fit on everyone."""
         size = self.likelihood.size
-        parts = [self.x[rows] for rows in self.held_out]
-        _, scores, informations = zip(
-            *map(self.likelihood.quadratic, parts, [beta] * MEMBERS, self.held_out), strict=True
-        )
+        parts = [self.likelihood.quadratic(terms, beta, rows) for terms, rows in self._held_out]
+        _, scores, informations = zip(*parts, strict=True)
         information = sum(informations) - np.array(informations)
         target = sum(scores) - np.array(scores) + information @ beta
 
@@ -185,9 +187,7 @@ class _Trainer:
             return np.linalg.solve(information + penalties, target[..., None])[..., 0][:, size:]
 
         def held_out_fit(ridges: np.ndarray) -> float:
-            linear = np.empty(len(self.x))
-            for rows, part, member in zip(self.held_out, parts, members(ridges), strict=True):
-                linear[rows] = part[:, size:] @ member
+            linear = self._out_of_fold(members(ridges))
             return self._blend(linear, start=np.append(beta[:size], 1.0)).log_likelihood
 
         def average(options: list[np.ndarray]) -> np.ndarray:
@@ -195,7 +195,8 @@ class _Trainer:
             evidence = np.array([held_out_fit(ridges) for ridges in options]) / self.visits_each
             return np.exp(np.average(np.log(options), axis=0, weights=np.exp(evidence - evidence.max())))
 
-        even = average([np.tile(self._ridge(*choice), (MEMBERS, 1)) for choice in product(_RIDGES, _RELATIVE_RIDGES)])
+        choices = product(_RIDGES, _RELATIVE_RIDGES)
+        even = average([np.tile(self._ridge(*choice), (self.folds.count, 1)) for choice in choices])
         # Where a few findings carry the signal, each member eases the penalty on those that it found to matter.
         same_finding = self.about[:, None] == self.about
         effects = members(even)
@@ -203,60 +204,59 @@ class _Trainer:
         relative = sizes / (sizes @ (1 / same_finding.sum(axis=0)) / len(set(self.about)) + 1e-300)[:, None] + 0.05
         return average([even, *(even * factor / relative**power for power in (0.5, 1) for factor in (1, 3))])
 
-    def _boost(self, betas: list[np.ndarray], linear: np.ndarray) -> tuple[Blend, list[Trees], np.ndarray]:
-        """Add trees to all members in step, for as long as the held-out blend gains by it."""
-        import lightgbm
+    def _boost(self, betas: list[np.ndarray], linear: np.ndarray) -> tuple[Blend, list[Booster], int, np.ndarray]:
+        """Add trees to all members in step, for as long as the held-out blend gains by it.
 
-        likelihood, size = self.likelihood, self.likelihood.size
-        settings: dict[str, Any] = {
-            "objective": "cross_entropy",
-            "learning_rate": 0.08,
-            "num_leaves": LEAVES,
-            "min_data_in_leaf": round(max(20, 10 * self.visits_each)),
-            "lambda_l2": 5 * self.visits_each,
-            "feature_fraction": min(1.0, max(0.5, 12 / self.tree_inputs.shape[1])),
-            "feature_fraction_bynode": 0.5,
-            "max_bin": 31,
-            "feature_pre_filter": False,
-            "force_col_wise": True,
-            "deterministic": True,
-            "num_threads": 1,
-            "verbose": -1,
-        }
+        Gives the best blend, the boosters, the rounds that it keeps of them, and their held-out scores.
+        """
         alone = self._blend(linear)
-        best, rounds, best_scores = alone._replace(weights=np.append(alone.weights, 0.0)), 0, np.zeros(len(linear))
-        if len(linear) < 10 * settings["min_data_in_leaf"]:
-            return best, [], best_scores
-        trials, boosters = 1 / likelihood.frailty + likelihood.event, list[lightgbm.Booster]()
-        for beta, rows in zip(betas, self.held_in, strict=True):
-            start = self.x @ np.append(beta[:size], _LINEAR_HEAD_START * beta[size:]) + np.log(likelihood.frailty)
-            label, weight = likelihood.event / trials, likelihood.weight * trials
-            data = lightgbm.Dataset(self.tree_inputs[rows], label[rows], weight=weight[rows], init_score=start[rows])
-            boosters.append(lightgbm.Booster(settings | {"seed": len(boosters)}, data))
-        boosted, worthwhile = np.zeros(len(linear)), alone.log_likelihood + _PRICE_OF_TREES * self.visits_each
+        best = alone._replace(weights=np.append(alone.weights, 0.0))
+        best_rounds = 0
+        boosted = best_scores = np.zeros(len(linear))
+        least_in_leaf = round(max(20, 10 * self.visits_each))  # about ten patients
+        if len(linear) < 10 * least_in_leaf:
+            return best, [], best_rounds, best_scores
+        boosters = [self._booster(fold, beta, least_in_leaf) for fold, beta in enumerate(betas)]
+        worthwhile = alone.log_likelihood + _PRICE_OF_TREES * self.visits_each
         for done in range(0, _MOST_ROUNDS, _ROUNDS_AT_ONCE):
-            for booster, rows in zip(boosters, self.held_out, strict=True):
-                grown = booster.current_iteration()
-                for _ in range(_ROUNDS_AT_ONCE):
-                    booster.update()
-                if booster.current_iteration() > grown:
-                    added = booster.predict(self.tree_inputs[rows], grown, raw_score=True, num_threads=1)
-                    boosted[rows] += np.asarray(added)
+            added = []
+            for booster, rows in zip(boosters, self.folds.held_out, strict=True):
+                before = booster.rounds
+                added.append(booster.grow(_ROUNDS_AT_ONCE).scores(self.tree_inputs[rows], after=before))
+            boosted = boosted + self.folds.gather(added)
             blend = self._blend(linear, boosted)
             if blend.log_likelihood > max(best.log_likelihood, worthwhile):
-                best, rounds, best_scores = blend, done + _ROUNDS_AT_ONCE, boosted.copy()
-            elif done > rounds:
+                best, best_rounds, best_scores = blend, done + _ROUNDS_AT_ONCE, boosted
+            elif done > best_rounds:
                 break
-        kept = [lightgbm.Booster(model_str=b.model_to_string(num_iteration=rounds)) for b in boosters if rounds]
-        return best, [Trees.from_lightgbm(booster) for booster in kept], best_scores
+        return best, boosters, best_rounds, best_scores
+
+    def _booster(self, fold: int, beta: np.ndarray, least_in_leaf: int) -> Booster:
+        likelihood = self.likelihood
+        rows = self.folds.held_in[fold]
+        trials = 1 / likelihood.frailty + likelihood.event
+        head_start = np.append(beta[: likelihood.size], _LINEAR_HEAD_START * beta[likelihood.size :])
+        return Booster(
+            self.tree_inputs[rows],
+            (likelihood.event / trials)[rows],
+            weight=(likelihood.weight * trials)[rows],
+            start=(self.x @ head_start + np.log(likelihood.frailty))[rows],
+            objective="cross_entropy",
+            learning_rate=0.08,
+            num_leaves=LEAVES,
+            min_data_in_leaf=least_in_leaf,
+            lambda_l2=5 * self.visits_each,
+            feature_fraction=min(1.0, max(0.5, 12 / self.tree_inputs.shape[1])),
+            feature_fraction_bynode=0.5,
+            max_bin=31,
+            seed=fold,
+        )
 
     def _blend(self, *scores: np.ndarray, start: np.ndarray | None = None) -> Blend:
         """The best weights for these scores that are not negative."""
-        likelihood, x, ridge = (
-            self.likelihood,
-            self.likelihood.design(np.column_stack(scores)),
-            np.full(len(scores), 1e-3),
-        )
+        likelihood = self.likelihood
+        x = likelihood.design(np.column_stack(scores))
+        ridge = np.full(len(scores), 1e-3)
         for _ in range(len(scores) + 1):
             beta, value = likelihood.maximise(x, ridge, start)
             negative = (beta[likelihood.size :] < 0) & (ridge < 1)
@@ -278,8 +278,7 @@ class _Trainer:
         residuals, curvatures = self._slopes(scores, blend)
         return float(residuals[rows].sum() / curvatures[rows].sum())
 
-    def _out_of_fold(self, by_member: list[np.ndarray]) -> np.ndarray:
-        scores = np.empty(len(self.x))
-        for rows, member in zip(self.held_out, by_member, strict=True):
-            scores[rows] = member[rows]
-        return scores
+    def _out_of_fold(self, by_member: Iterable[np.ndarray]) -> np.ndarray:
+        """From each member's coefficients, every row's linear score by the member that never saw it."""
+        pairs = zip(self._held_out, by_member, strict=True)
+        return self.folds.gather(terms[:, self.likelihood.size :] @ beta for (terms, _), beta in pairs)

@@ -5,19 +5,20 @@ from typing import Any
 import altair as alt
 
 from survpath import words
-from survpath.prognosis.model import Model
-from survpath.report import map_words
+from survpath.analyses.nodes import Curves, Transitions, TreatmentCurves
+from survpath.charts import map_words
+from survpath.charts.map_chart import map_chart
+from survpath.charts.map_layout import MINOR_PATH, rank_colours
+from survpath.charts.theme import INK, colour_scale, themed, values
+from survpath.maps.map import SurvivalMap
+from survpath.prognosis.model import Model, map_of
 from survpath.report.curves import survival_panel
-from survpath.report.map_chart import map_chart
-from survpath.report.map_layout import MINOR_PATH, rank_colours
-from survpath.report.theme import INK, colour_scale, themed, values
-from survpath.workflows.nodes import Curves, Transitions, TreatmentCurves
 
 
-def chart(result: Model | Curves | Transitions) -> Any:
+def chart(result: Model | SurvivalMap | Curves | Transitions) -> Any:
     """An Altair chart of a model's map, or of what `node_curves`, `treatment_curves` or `transitions` gave."""
-    if isinstance(result, Model):
-        return map_chart(result.map, slice_months=result.study.slices.months)
+    if isinstance(result, Model | SurvivalMap):
+        return map_chart(map_of(result))
     if isinstance(result, TreatmentCurves):
         return themed(_treatment_chart(result))
     if isinstance(result, Curves):

@@ -7,19 +7,13 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from survpath.report.theme import GREY, HALF_WIDTH, PALETTE, colour_scale, values
+from survpath.charts.plot import month_ticks
+from survpath.charts.theme import GREY, HALF_WIDTH, PALETTE, colour_scale, values
 from survpath.stats.curves import Curve
 
 _STEPS = 300  # finer than print; it keeps any cohort's chart small, and each patient's own time out of it
 _ROW = 14
 _DASHES = [[1, 0], [5, 2], [1.5, 2]]
-
-
-def month_ticks(until: float, most: int = 8) -> list[float]:
-    """From zero up to `until`, in steps that suit months."""
-    steps = [0.1, 0.25, 0.5, 1, 2, 3, 6, 12, 24, 36, 48, 60, 120]
-    step = next((step for step in steps if until / step <= most), 120 * np.ceil(until / most / 120))
-    return [round(float(i * step), 2) for i in range(int(until / step + 1e-9) + 1)]
 
 
 def useful_months(curves: Iterable[Curve]) -> float:

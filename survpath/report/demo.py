@@ -2,18 +2,14 @@
 
 from pathlib import Path
 
-import msgspec
-
+from survpath.analyses.cohort_report import analyse_cohort
 from survpath.cohort.simulate import simulate
 from survpath.errors import FileError
 from survpath.files.atomic import PathLike
-from survpath.prognosis.model import HeldOut
 from survpath.report.charts import chart
 from survpath.report.cohort import present
 from survpath.report.figures import save_chart
 from survpath.report.frame import Report
-from survpath.validation.predictors import HELD_OUT
-from survpath.workflows.cohort_report import analyse_cohort
 
 _PREFIXES = {"cascade": "", "fused": "fused-"}
 _RESULTS = ("model.json", "map.svg", "map.png")
@@ -29,11 +25,9 @@ def demo(folder: PathLike = "survpath-demo", *, patients: int = 1000, seed: int 
     if taken and not Path(folder, "study.toml").exists():
         raise FileError(f"{taken[0]}: is not from an earlier demo, and would be replaced. Choose another folder.")
     analysis = analyse_cohort(*simulate(patients, seed=seed).write(folder), refits=_REFITS, seed=seed)
-    scores = analysis.comparison.overall.filter(cohort=HELD_OUT).select("system", "c_index", "lower", "upper")
     for method, model in analysis.comparison.models.items():
         saved, *pictures = files[method]
-        held_out = [HeldOut(*row) for row in scores.drop_nulls().rows() if row[0] in (method, "individual")]
-        msgspec.structs.replace(model, held_out=held_out).save(saved)
+        model.save(saved)
         drawn = chart(model)
         for picture in pictures:
             save_chart(drawn, picture, ppi=150)

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from survpath.charts.theme import CONFIG
 from survpath.errors import FileError
 from survpath.files.atomic import PathLike, write_file
-from survpath.report.theme import CONFIG
 
 SUFFIXES = (".svg", ".png", ".pdf")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")

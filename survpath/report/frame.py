@@ -15,9 +15,9 @@ from importlib import metadata, resources
 from pathlib import Path
 from typing import Any, Self
 
-import jinja2
 import polars as pl
 
+from survpath.charts.pages import templates_of
 from survpath.errors import FileError
 from survpath.files.atomic import PathLike, write_file
 from survpath.files.tables import table_bytes, workbook_bytes
@@ -117,13 +117,6 @@ class Report:
         return [block for section in self.sections for block in section.blocks if isinstance(block, Table)]
 
     def html(self) -> str:
-        pages = jinja2.Environment(
-            loader=jinja2.PackageLoader("survpath.report"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
         style, script = (
             resources.files("survpath.report").joinpath("templates", name).read_text(encoding="utf-8")
             for name in ("report.css", "report.js")
@@ -132,14 +125,18 @@ class Report:
             f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data: blob:; "
             "base-uri 'none'; form-action 'none'"
         )
-        return pages.get_template("report.html").render(
-            report=self,
-            style=style,
-            script=script,
-            policy=policy,
-            version=metadata.version("survpath"),
-            numbers={block: i for kind in (self.figures, self.tables) for i, block in enumerate(kind, 1)},
-            csv_link=lambda table: "data:text/csv;base64," + _base64(_csv(table)),
+        return (
+            templates_of("survpath.report")
+            .get_template("report.html")
+            .render(
+                report=self,
+                style=style,
+                script=script,
+                policy=policy,
+                version=metadata.version("survpath"),
+                numbers={block: i for kind in (self.figures, self.tables) for i, block in enumerate(kind, 1)},
+                csv_link=lambda table: "data:text/csv;base64," + _base64(_csv(table)),
+            )
         )
 
     def save(self, path: PathLike, *, export: PathLike | None = None) -> None:

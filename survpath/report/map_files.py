@@ -6,13 +6,15 @@ from itertools import groupby
 import networkx as nx
 
 from survpath import words
+from survpath.charts import map_words
+from survpath.charts.map_layout import node_colours, text_colour
 from survpath.maps.graph import to_graph
 from survpath.maps.map import SurvivalMap
-from survpath.report import map_words
-from survpath.report.map_layout import node_colours, text_colour
+from survpath.prognosis.model import Model, map_of
 
 
-def to_graphml(survival_map: SurvivalMap) -> str:
+def to_graphml(survival_map: Model | SurvivalMap) -> str:
+    survival_map = map_of(survival_map)
     graph = to_graph(survival_map)
     nx.set_node_attributes(graph, dict(zip(graph, node_colours(survival_map), strict=True)), "colour")
     buffer = io.BytesIO()
@@ -20,7 +22,8 @@ def to_graphml(survival_map: SurvivalMap) -> str:
     return buffer.getvalue().decode()
 
 
-def to_dot(survival_map: SurvivalMap) -> str:
+def to_dot(survival_map: Model | SurvivalMap) -> str:
+    survival_map = map_of(survival_map)
     nodes = survival_map.nodes
     lines = ["rankdir=LR", 'node [shape=box, style="rounded,filled", fontname=Helvetica]', "edge [fontname=Helvetica]"]
     for node, colour, flag in zip(nodes, node_colours(survival_map), survival_map.flags(), strict=True):

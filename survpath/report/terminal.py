@@ -3,33 +3,13 @@
 from collections.abc import Iterator
 
 from survpath import words
-from survpath.errors import StudyError, suggest
+from survpath.charts import map_words
+from survpath.files.tables import text_table
 from survpath.maps.map import ROOT, Card, Node, SurvivalMap
+from survpath.model.notes import worded
 from survpath.prognosis.model import Model
-from survpath.report import map_words
 
 _NET = "Survival and medians are as if competing events could not happen; the incidences count them."
-
-
-def model_summary(model: Model) -> str:
-    nodes, slices = model.map.nodes, model.study.slices
-    if model.map.card:
-        shape = f"Fused map from a card of {words.counted(len(model.map.card.lines), 'finding')}"
-    else:
-        splits = sum(len(node.children) == 2 for node in nodes)
-        shape = f"Cascade with {words.counted(splits, 'split')} ({model.study.map.ties.title()} ties)"
-    lines = [
-        f"{words.counted(model.patients, 'patient')}: {model.deaths:,} with the event, "
-        + (f"{model.competing:,} with a competing event, " if model.study.data.competing_values else "")
-        + f"{model.patients - model.deaths - model.competing:,} censored.",
-        f"{shape}: {words.counted(len(nodes) - 1, 'node')} in {words.counted(slices.count, 'slice')} "
-        f"of {slices.months:g} months, {'with' if model.individual else 'without'} an individual estimator.",
-    ]
-    lines += [
-        f"Held-out C, {found.system}: {words.interval(found.c_index, found.lower, found.upper, 3)}"
-        for found in model.held_out
-    ]
-    return "\n".join(lines)
 
 
 def map_text(model: Model) -> str:
@@ -37,16 +17,9 @@ def map_text(model: Model) -> str:
     flags = survival_map.flags()
     labelled = _slices(survival_map) if survival_map.card else _tree(survival_map, ROOT, "", "")
     competes = bool(model.study.data.competing_values)
-    rows = [
-        (
-            "Node",
-            "Patients",
-            "Deaths",
-            "Event / competing by 12 m" if competes else "Alive at 12 m",
-            "Median months (95% CI)",
-            "",
-        )
-    ]
+    at_one_year = "Event / competing by 12 m" if competes else "Alive at 12 m"
+    headers = "Node", "Patients", "Deaths", at_one_year, "Median months (95% CI)", ""
+    rows = []
     for label, index in labelled:
         node = survival_map.nodes[index]
         if node.borrowed_from is None:
@@ -55,21 +28,19 @@ def map_text(model: Model) -> str:
         else:
             outlook = "", f"too few: as {survival_map.nodes[node.borrowed_from].name}"
         rows.append((label, f"{node.patients:,}", f"{node.deaths:,}", *outlook, flags[index] or ""))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = [
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>>><<", widths, strict=True)).rstrip()
-        for row in rows
-    ]
     footer = "\nSurvival counts from each visit. NR: not reached. Add --node NAME for the reasons at one node."
     footer += f"\n{_NET}" if competes else ""
-    return "\n".join([*(_card(survival_map.card) if survival_map.card else []), *table, footer])
+    return "\n".join(
+        [
+            *(_card(survival_map.card) if survival_map.card else []),
+            text_table(rows, headers, flush_right=headers[1:4]),
+            footer,
+        ]
+    )
 
 
 def node_text(model: Model, name: str) -> str:
-    names = [node.name.casefold() for node in model.map.nodes]
-    if name.casefold() not in names:
-        raise StudyError(f"The map has no node '{name}'. {suggest(name, (node.name for node in model.map.nodes))}")
-    index = names.index(name.casefold())
+    index = model.map.position_of(name)
     node = model.map.nodes[index]
     prognosis = node.prognosis
     at_one_year = (words.percent(prognosis.at(12, curve)) for curve in (None, prognosis.lower, prognosis.upper))
@@ -86,8 +57,8 @@ def node_text(model: Model, name: str) -> str:
     if prognosis.incidence is not None:
         lines += [_NET, f"Event / competing event by 12 months: {_incidences(node)}"]
     for key in (key for key in model.map.key_nodes if key.node == index):
-        lacks = f" (nearest; it lacks {words.listed(key.lacks)})" if key.lacks else ""
-        lines.append(f"{map_words.KEY_NODES[key.kind]}{lacks}: {key.evidence}")
+        lacks = f" (nearest; it lacks {words.listed(worded(key.lacks))})" if key.lacks else ""
+        lines.append(f"{map_words.KEY_NODES[key.kind]}{lacks}: {key.in_words()}")
     return "\n".join([*lines, *_decision(node)])
 
 
@@ -135,4 +106,4 @@ def _card(card: Card) -> Iterator[str]:
     for line in card.lines:
         bands = "; ".join(f"{band}: {points}" for band, points in zip(line.bands, line.points, strict=True))
         yield f"  {line.title} — {bands}; unknown: {line.unknown_points}"
-    yield f"{card.instructions}\n"
+    yield f"{map_words.USING_THE_CARD if card.lines else map_words.NO_CARD}\n"

@@ -1,9 +1,12 @@
 """Staging systems and scores, as expressions with their citations."""
 
 import re
+from typing import Any
 
 from survpath.cohort.cohort import Cohort
+from survpath.cohort.reading import read_cohort, study_for
 from survpath.cohort.study import Study
+from survpath.cohort.study.loading import StudyLike
 from survpath.errors import StudyError, suggest
 from survpath.staging.bounds import assumed_range
 from survpath.staging.findings import INPUTS
@@ -21,8 +24,13 @@ def inputs(study: Study, systems: list[str] | None = None) -> list[str]:
     return list(dict.fromkeys(name for system in chosen if system for name in possible_inputs(system.rank)))
 
 
-def stage(cohort: Cohort, systems: list[str] | None = None) -> dict[str, Staged]:
-    """Stage every visit by each of these systems; by default the study's, and then its own."""
+def stage(cohort: Any, systems: list[str] | None = None, *, study: StudyLike | None = None) -> dict[str, Staged]:
+    """Stage every visit by each of these systems; by default the study's, and then its own.
+
+    `cohort` is a `Cohort`, or a file or frame with its `study`.
+    """
+    if not isinstance(cohort, Cohort):
+        cohort = read_cohort(cohort, study, extra=inputs(study_for(cohort, study), systems))
     chosen, own = _chosen(cohort.study, systems), cohort.study.staging.own_systems()
     scored = score_systems(cohort, {name: system for name, system in chosen.items() if system})
     return {name: scored[name] if name in scored else score_own(cohort, name, own[name]) for name in chosen}

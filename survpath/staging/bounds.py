@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
+from survpath.cohort.expressions.values import Number
 from survpath.errors import StudyError
 from survpath.staging.findings import INPUTS, USUAL_ASSUMPTIONS, Input
 
@@ -16,17 +17,14 @@ _TOLERATED_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Bounds:
-    best: np.ndarray
-    worst: np.ndarray
+    range: Number
     notes: list[str] = field(default_factory=list)
     fault: str | None = None  # why the column cannot be used
 
     def forgotten(self, name: str, visits: np.ndarray) -> Self:
         """As if the input had never been measured at these visits."""
-        ends = INPUTS[name]
-        return replace(
-            self, best=np.where(visits, ends.best, self.best), worst=np.where(visits, ends.worst, self.worst)
-        )
+        ends = zip(INPUTS[name].limits, self.range, strict=True)
+        return replace(self, range=Number(*(np.where(visits, limit, end) for limit, end in ends)))
 
 
 def is_available(cohort: Cohort, name: str) -> bool:
@@ -77,7 +75,7 @@ def bounds_of(cohort: Cohort, name: str) -> Bounds:
         notes.append(USUAL_ASSUMPTIONS[name])
     least = np.where(blank, if_blank[0], np.where(impossible, lowest, least))
     most = np.where(blank, if_blank[1], np.where(impossible, highest, most))
-    return Bounds(least, most, notes, fault) if ends.best < ends.worst else Bounds(most, least, notes, fault)
+    return Bounds(Number(least, most), notes, fault)
 
 
 def _as_range(column: pl.Series, ends: Input) -> tuple[np.ndarray, np.ndarray]:

@@ -7,15 +7,15 @@ Words = dict[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Input:
-    """A column. `best` and `worst` are the ends of its possible values, as the stage sees them."""
+    """A column. Its possible values run from `lowest` to `highest`."""
 
-    best: float
-    worst: float
+    lowest: float
+    highest: float
     words: Words = field(default_factory=dict)  # text that it may hold, with the least and most that each stands for
 
     @property
     def limits(self) -> tuple[float, float]:
-        return min(self.best, self.worst), max(self.best, self.worst)
+        return self.lowest, self.highest
 
 
 def _coded(*spellings: str) -> Words:
@@ -38,10 +38,10 @@ INPUTS = {
     "lymph_nodes": Input(0, 1, _coded(f"{_NO},n0", f"{_YES},n1")),
     "metastasis": Input(0, 1, _coded(f"{_NO},m0", f"{_YES},m1")),
     "performance_status": Input(0, 4),
-    "transplant_candidate": Input(1, 0, _FLAG.words),
+    "transplant_candidate": Input(0, 1, _FLAG.words),
     "child_pugh": Input(5, 15, {"a": (5, 6), "b": (7, 9), "c": (10, 15)}),
-    "albumin_g_l": Input(80, 8),
-    "albumin_g_dl": Input(8, 0.5),
+    "albumin_g_l": Input(8, 80),
+    "albumin_g_dl": Input(0.5, 8),
     "bilirubin_umol_l": Input(0.1, 2000),
     "bilirubin_mg_dl": Input(0.01, 120),
     "inr": Input(0.3, 30),
@@ -50,25 +50,25 @@ INPUTS = {
     "encephalopathy_grade": Input(0, 4, _coded(_NO, "i", "ii", "iii", "iv")),
     "afp": Input(0, _HUGE),
     "ast": Input(1, 100_000),
-    "response": Input(1, 0, _coded(f"{_NO},sd,pd", f"{_YES},cr,pr")),
+    "response": Input(0, 1, _coded(f"{_NO},sd,pd", f"{_YES},cr,pr")),
     "creatinine_mg_dl": Input(0.05, 30),
     "creatinine_umol_l": Input(10, 3000),
     "dialysis": _FLAG,
-    "karnofsky": Input(100, 10),
-    "months_to_treatment": Input(1200, 0),
-    "haemoglobin": Input(_HUGE, 0),
+    "karnofsky": Input(10, 100),
+    "months_to_treatment": Input(0, 1200),
+    "haemoglobin": Input(0, _HUGE),
     "haemoglobin_lln": Input(0, _HUGE),
     "corrected_calcium_mg_dl": Input(4.5, 25),
     "corrected_calcium_mmol_l": Input(0.5, 6),
     "calcium_mg_dl": Input(4.5, 25),
-    "calcium_uln_mg_dl": Input(13, 8),
-    "calcium_uln_mmol_l": Input(3.2, 2),
+    "calcium_uln_mg_dl": Input(8, 13),
+    "calcium_uln_mmol_l": Input(2, 3.2),
     "ldh": Input(0, _HUGE),
-    "ldh_uln": Input(_HUGE, 1e-3),
+    "ldh_uln": Input(1e-3, _HUGE),
     "neutrophils": Input(0, _HUGE),
-    "neutrophils_uln": Input(_HUGE, 0),
+    "neutrophils_uln": Input(0, _HUGE),
     "platelets": Input(0, _HUGE),
-    "platelets_uln": Input(_HUGE, 0),
+    "platelets_uln": Input(0, _HUGE),
 }
 
 # Taken as 0, and said so, where the table has no such column. Few cohorts record them.

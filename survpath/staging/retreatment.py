@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
+from survpath.cohort.expressions.values import Number
 from survpath.cohort.study import Study
 from survpath.staging.bounds import Bounds
 
@@ -40,5 +41,4 @@ def measured_since(cohort: Cohort, name: str, bounds: Bounds, previous: np.ndarr
 
 
 def as_it_was(bounds: Bounds, previous: np.ndarray) -> Bounds:
-    """The worse a value was before, the better the change since, so the two ends swap."""
-    return replace(bounds, best=bounds.worst[previous], worst=bounds.best[previous])
+    return replace(bounds, range=Number(bounds.range.low[previous], bounds.range.high[previous]))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
-from survpath.cohort.expressions import evaluate
+from survpath.cohort.expressions import certain
 from survpath.staging.bounds import Bounds, bounds_of, is_available
 from survpath.staging.findings import INPUTS, QUANTITIES
 from survpath.staging.retreatment import as_it_was, measured_since, previous_treatment, repeated_treatment
@@ -78,23 +78,13 @@ def _score(cohort: Cohort, name: str, system: System, bounds: Callable[[str], Bo
         only += f" within {longest:g} days" if longest else ""
         assumptions.append(f"Scored {only}, from the change since the one before.")
         staged = replace(staged, applies=applies, only=only)
-    unknown = {column.replace(BEFORE, " at the last treatment"): b.best != b.worst for column, b in inputs.items()}
-    certain = _where_certain(sql, inputs, applies, applies & np.logical_or.reduce(list(unknown.values())))
-    rank = certain["rank"].cast(pl.Int32)
-    return replace(staged, rank=rank, score=certain.get("score"), assumptions=assumptions, unknown=unknown)
-
-
-def _where_certain(
-    sql: dict[str, str], inputs: dict[str, Bounds], visits: np.ndarray, doubtful: np.ndarray
-) -> dict[str, pl.Series]:
-    """Evaluate `visits` at their best and, in the same query, the doubtful among them at their worst."""
-    cases = pl.DataFrame({column: np.r_[b.best[visits], b.worst[doubtful]] for column, b in inputs.items()})
-    results = evaluate(cases.cast(pl.Float64), {name: f"({text})::DOUBLE" for name, text in sql.items()})
-    certain = {}
-    for name in sql:
-        best, worst = np.split(results[name].to_numpy(), [visits.sum()])
-        values = np.full(len(visits), np.nan)
-        values[visits] = best
-        values[doubtful] = np.where(values[doubtful] == worst, worst, np.nan)
-        certain[name] = pl.Series(name, values, nan_to_null=True)
-    return certain
+    unknown = {
+        column.replace(BEFORE, " at the last treatment"): b.range.low != b.range.high for column, b in inputs.items()
+    }
+    ranges = {column: known.range for column, known in inputs.items()}
+    rank, *score = (
+        pl.Series(np.where(applies, certain(text, ranges), np.nan), nan_to_null=True) for text in sql.values()
+    )
+    return replace(
+        staged, rank=rank.cast(pl.Int32), score=next(iter(score), None), assumptions=assumptions, unknown=unknown
+    )

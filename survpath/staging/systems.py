@@ -1,7 +1,6 @@
 """The built-in staging systems, as SQL on one visit.
 
-No expression here meets a missing value. Each is evaluated with unknown inputs at their best and at their worst, so
-each must be monotone: a worse input never gives a better stage.
+No expression here meets a missing value. An unknown input is the range of all that it could be.
 """
 
 from dataclasses import dataclass

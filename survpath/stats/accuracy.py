@@ -10,15 +10,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from survpath.stats.concordance import Concordance, Estimate, concordance
-from survpath.stats.curves import kaplan_meier
+from survpath.stats.curves import kaplan_meier, product_limit
 from survpath.stats.outcome import Outcome
+from survpath.stats.risk_sets import TIE_TOLERANCE
 
 
 def uncensored_share(outcome: Outcome, at: np.ndarray | float) -> np.ndarray:
     """The chance of not being censored before `at`, by reverse Kaplan-Meier. In a tie, deaths come first."""
-    times, censored = np.unique(outcome.time[~outcome.event], return_counts=True)
-    exposed = len(outcome) - np.searchsorted(np.sort(outcome.time), times, side="right") + censored
-    return np.concatenate([[1.0], np.cumprod(1 - censored / exposed)])[np.searchsorted(times, at)]
+    # Follow-up beyond the last time asked about is of no account, and may be infinite.
+    curve = kaplan_meier(Outcome(np.minimum(outcome.time, np.max(at, initial=0) + 1), outcome.event))
+    exposed = (curve.at_risk - curve.events)[1:]
+    censored = exposed - np.append(curve.at_risk[2:], 0)
+    shares = product_limit(censored / np.maximum(exposed, 1))
+    return shares[curve.times[1:].searchsorted(np.asarray(at) * (1 - TIE_TOLERANCE))]
 
 
 def censoring_weights(outcome: Outcome, horizon: float) -> np.ndarray:
@@ -91,6 +95,10 @@ class Calibration:
     observed: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+
+    def groups(self) -> list[dict[str, float]]:
+        columns = {name: values.tolist() for name, values in vars(self).items()}
+        return [dict(zip(columns, group, strict=True)) for group in zip(*columns.values(), strict=True)]
 
     @property
     def error(self) -> float:

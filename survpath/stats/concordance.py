@@ -5,7 +5,6 @@ outlived it or was censored at the same time, two deaths at one time are not com
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -72,15 +71,6 @@ class Estimate:
     @classmethod
     def missing(cls, rows: int) -> Self:
         return cls(math.nan, np.zeros(rows))
-
-
-def mean_of(estimates: Sequence[Estimate]) -> Estimate:
-    """The plain mean of those that are estimable. Their influences must refer to the same patients."""
-    known = [estimate for estimate in estimates if estimate.estimable]
-    if not known:
-        return Estimate.missing(len(estimates[0].influence) if estimates else 0)
-    total = sum((estimate.influence for estimate in known[1:]), known[0].influence)
-    return Estimate(sum(estimate.value for estimate in known) / len(known), total / len(known))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
 """The Cox partial likelihood and its Newton solver: the one kernel behind every Cox model here."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from survpath.stats.normal import Z95, chi_square_p
+from survpath.stats.outcome import Outcome
 from survpath.stats.risk_sums import RiskSums
 
 Ties = Literal["efron", "breslow"]
@@ -32,11 +31,10 @@ class CoxLikelihood:
     one entry per pattern, not per row.
     """
 
-    def __init__(
-        self, time: np.ndarray, event: np.ndarray, ties: Ties = "efron", pattern: np.ndarray | None = None
-    ) -> None:
-        self.sums = RiskSums(time, event, ties == "efron", pattern)
-        self.death_times, self.deaths_by_pattern = self.sums.death_times, self.sums.deaths_by_pattern
+    def __init__(self, outcome: Outcome, ties: Ties = "efron", pattern: np.ndarray | None = None) -> None:
+        self.sums = RiskSums(outcome, ties == "efron", pattern)
+        self.death_times = self.sums.death_times
+        self.deaths_by_pattern = self.sums.deaths_by_pattern
 
     def of_log_hazards(self, log_hazards: np.ndarray) -> tuple[float, np.ndarray]:
         """The log likelihood and its gradient (the martingale residuals), for learners that are not linear."""
@@ -46,7 +44,14 @@ class CoxLikelihood:
     def baseline(self, log_hazards: np.ndarray) -> np.ndarray:
         """The cumulative hazard at `death_times` of someone whose log hazard is zero."""
         _, _, inverse, _ = self._terms(log_hazards[None])
-        return self.sums.by_time(inverse)[0].cumsum() * np.exp(-log_hazards.max())
+        return self.sums.by_time(inverse * self.sums.death_weights)[0].cumsum() * np.exp(-log_hazards.max())
+
+    def score_residuals(self, x: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        """(patterns, columns): each one's part in the score, from which robust errors follow."""
+        _, hazard, inverse, expected = self._terms((x @ beta)[None])
+        means = self.sums.per_death(hazard * x.T) * inverse
+        expected_means = hazard * self.sums.per_pattern(means * inverse * self.sums.death_weights)
+        return ((self.deaths_by_pattern - expected) * x.T - self.sums.at_own_deaths(means) + expected_means).T
 
     def derivatives(self, x: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Log likelihood, score and information for each row of `beta`; `x` is (patterns, columns)."""
@@ -58,7 +63,8 @@ class CoxLikelihood:
             log_likelihood, score, information = map(np.concatenate, zip(*halves, strict=True))
             return log_likelihood, score, information
         log_likelihood, hazard, inverse, expected = self._terms(beta @ x.T)
-        information = (expected[:, None] * x.T) @ x - self.sums.products(hazard[:, None] * x.T, inverse)
+        squared_means = self.sums.products(hazard[:, None] * x.T, inverse * np.sqrt(self.sums.death_weights))
+        information = (expected[:, None] * x.T) @ x - squared_means
         return log_likelihood, (self.deaths_by_pattern - expected) @ x, information
 
     def maximise(
@@ -102,8 +108,9 @@ class CoxLikelihood:
         log_hazards = np.maximum(log_hazards - log_hazards.max(axis=1, keepdims=True), -300)
         hazard = np.exp(log_hazards)
         inverse = 1 / self.sums.per_death(hazard)
-        expected = hazard * self.sums.per_pattern(inverse)
-        return log_hazards @ self.deaths_by_pattern + np.log(inverse).sum(axis=1), hazard, inverse, expected
+        expected = hazard * self.sums.per_pattern(inverse * self.sums.death_weights)
+        log_likelihood = log_hazards @ self.deaths_by_pattern + np.log(inverse) @ self.sums.death_weights
+        return log_likelihood, hazard, inverse, expected
 
 
 def independent_columns(information: np.ndarray) -> np.ndarray:
@@ -131,20 +138,13 @@ class CoxFit:
         return np.sqrt(np.abs(self.covariance.diagonal()))
 
 
-def fit_cox(
-    time: np.ndarray,
-    event: np.ndarray,
-    x: np.ndarray,
-    *,
-    ties: Ties = "efron",
-    ridge: float | np.ndarray = 0.0,
-    pattern: np.ndarray | None = None,
-) -> CoxFit:
-    """One Cox model. `x` is (rows, columns), or (patterns, columns) with `pattern`, and has no missing values."""
+def fit_cox(outcome: Outcome, x: np.ndarray, *, ties: Ties = "efron", ridge: float | np.ndarray = 0.0) -> CoxFit:
+    """One Cox model. `x` is (rows, columns), and has no missing values."""
     x = np.asarray(x, dtype=float).reshape(len(x), -1)
     scale = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
     x, ridge = (x - x.mean(axis=0)) / scale, ridge / scale**2
-    likelihood, zero = CoxLikelihood(time, event, ties, pattern), np.zeros((1, x.shape[1]))
+    likelihood = CoxLikelihood(outcome, ties)
+    zero = np.zeros((1, x.shape[1]))
     null, _, information = likelihood.derivatives(x, zero)
     keep = independent_columns(information[0] + np.diag(ridge))
     found = likelihood.maximise(x, zero, keep[None], ridge)
@@ -161,48 +161,8 @@ def fit_cox(
     )
 
 
-def breslow(time: np.ndarray, event: np.ndarray, log_hazards: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Breslow's baseline cumulative hazard at the given times: survival is exp(-baseline * exp(log hazard))."""
-    likelihood = CoxLikelihood(time, event, "breslow")
+def baseline_hazard(outcome: Outcome, log_hazards: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The cumulative hazard at the given times, with Efron's ties: survival is exp(-baseline * exp(log hazard))."""
+    likelihood = CoxLikelihood(outcome)
     cumulative = np.concatenate([[0.0], likelihood.baseline(np.asarray(log_hazards, dtype=float))])
     return cumulative[likelihood.death_times.searchsorted(at, side="right")]
-
-
-def two_group_hazard_ratio(
-    time: np.ndarray, event: np.ndarray, group: np.ndarray, ties: Ties = "efron"
-) -> tuple[float | None, float | None, float | None, float]:
-    """The hazard ratio of True against False, its 95% limits and its likelihood-ratio p-value.
-
-    Under separation the ratio and one limit are None, and the other limit comes from the profile likelihood.
-    """
-    if group.all() or not group.any():
-        return None, None, None, 1.0
-    sums = RiskSums(time, event, ties == "efron", group.astype(np.intp))
-    no, yes = sums.per_death(np.eye(2))
-    # Only deaths that could have fallen in either group say anything about the ratio.
-    contested = (no > 0) & (yes > 0)
-    odds, died = yes[contested] / no[contested], sums.deaths_by_pattern[1] - np.count_nonzero(no == 0)
-    if not len(odds):
-        return None, None, None, 1.0
-
-    def deviance(beta: float) -> float:
-        return 2 * float(np.log1p(odds * math.exp(beta)).sum() - died * beta)
-
-    if not 0 < died < len(odds):
-        far = 40.0 if died else -40.0
-        least, inside, outside = deviance(far), far, -far
-        for _ in range(40):
-            middle = (inside + outside) / 2
-            inside, outside = (middle, outside) if deviance(middle) - least < Z95**2 else (inside, middle)
-        p = chi_square_p(deviance(0) - least)
-        return (None, math.exp(inside), None, p) if died else (None, None, math.exp(inside), p)
-    beta = 0.0
-    for _ in range(_MAX_STEPS):
-        share = odds / (odds + math.exp(-beta))
-        information = float(share @ (1 - share))
-        step = float(died - share.sum()) / information
-        beta += max(-1.0, min(step, 1.0))
-        if abs(step) < 1e-8:
-            break
-    margin = Z95 / math.sqrt(information)
-    return math.exp(beta), math.exp(beta - margin), math.exp(beta + margin), chi_square_p(deviance(0) - deviance(beta))

@@ -99,11 +99,16 @@ def kaplan_meier(outcome: Outcome) -> Curve:
     hazard = np.divide(events, at_risk, out=np.zeros(len(events)), where=at_risk > 0)
     return Curve(
         times=np.concatenate([[0.0], sets.times]),
-        survival=np.concatenate([[1.0], np.maximum(1 - hazard, 0).cumprod()]),
+        survival=product_limit(hazard),
         at_risk=np.concatenate([at_risk[:1] if len(at_risk) else [0], at_risk]),
         events=np.concatenate([[0.0], events]),
         outcome=outcome,
     )
+
+
+def product_limit(hazard: np.ndarray) -> np.ndarray:
+    """Survival from 1 on, given the hazard of each step along the last axis."""
+    return np.cumulative_prod(np.maximum(1 - hazard, 0), axis=-1, include_initial=True)
 
 
 def _variance_by_patient(curve: Curve) -> np.ndarray:
@@ -163,5 +168,5 @@ def cumulative_incidence(outcome: Outcome, at: np.ndarray) -> np.ndarray:
 
 def incidence_from_hazards(hazard: np.ndarray, competing_hazard: np.ndarray) -> np.ndarray:
     """(2, steps + 1): the cumulative incidence of each kind of event, from zero, given their hazards at each step."""
-    free_before = np.append(1.0, (1 - hazard - competing_hazard).cumprod()[:-1])
+    free_before = product_limit(hazard + competing_hazard)[:-1]
     return np.pad((free_before * np.array([hazard, competing_hazard])).cumsum(axis=1), ((0, 0), (1, 0)))

@@ -4,39 +4,49 @@ from typing import Any
 
 import numpy as np
 
+from survpath.stats.outcome import Outcome
 from survpath.stats.risk_sets import risk_sets, sum_from_each
 
 
 class RiskSums:
     """Sums over each death's risk set of a value given per pattern (or per row), for several models at once.
 
-    Efron's method lets the k-th of d tied deaths see a risk set that has lost k/d of each of them.
+    Efron's method lets the k-th of d tied deaths see a risk set that has lost k/d of each of them. As in R, tied
+    deaths each count for their mean weight.
     """
 
-    def __init__(self, time: np.ndarray, event: np.ndarray, efron: bool, pattern: np.ndarray | None) -> None:
-        sets, event = risk_sets(time), np.asarray(event, dtype=bool)
+    def __init__(self, outcome: Outcome, efron: bool, pattern: np.ndarray | None) -> None:
+        sets = risk_sets(outcome.time)
+        event = np.asarray(outcome.event, dtype=bool)
         deaths = sets.total(event).astype(int)
-        self.death_times, deaths, starts = sets.times[deaths > 0], deaths[deaths > 0], sets.starts[deaths > 0]
-        self._deaths, self._first_deaths = deaths, deaths.cumsum() - deaths
+        self.death_times = sets.times[deaths > 0]
+        starts = sets.starts[deaths > 0]
+        self._deaths = deaths = deaths[deaths > 0]
+        self._first_deaths = deaths.cumsum() - deaths
         self.deaths = int(deaths.sum())
         self._lost = (np.arange(self.deaths) - self._first_deaths.repeat(deaths)) / deaths.repeat(deaths) * efron
 
-        times, patterns = len(deaths), len(event) if pattern is None else int(pattern.max()) + 1
+        times = len(deaths)
+        patterns = len(event) if pattern is None else int(pattern.max()) + 1
         rows = sets.order[starts[0] :] if times else sets.order[:0]  # those censored before any death add nothing
         last_time = np.arange(times).repeat(np.append(starts[1:], len(event))[:times] - starts)
-        owner, dead = rows if pattern is None else pattern[rows], event[rows]
-        self.deaths_by_pattern = np.bincount(owner[dead], minlength=patterns)
+        owner = rows if pattern is None else pattern[rows]
+        dead = event[rows]
+        weight = np.ones(len(rows)) if outcome.weight is None else outcome.weight[rows]
+        self.deaths_by_pattern = np.bincount(owner[dead], weight[dead], patterns)
+        self.death_weights = (np.bincount(last_time[dead], weight[dead], times) / deaths).repeat(deaths)
         # Two blocks of columns: who is last at risk at each death time, and who dies at it.
         cells = np.concatenate([owner, owner[dead]]), np.concatenate([last_time, times + last_time[dead]])
+        weight = np.concatenate([weight, weight[dead]])
         self._counts: Any
         self._by_death: np.ndarray | None = None
         self._dense = times * patterns <= 120_000 + 4 * len(rows)
         if not self._dense:
             from scipy.sparse import csc_array
 
-            self._counts = csc_array((np.ones(len(cells[0])), cells), shape=(patterns, 2 * times))
+            self._counts = csc_array((weight, cells), shape=(patterns, 2 * times))
             return
-        counts = np.bincount(cells[0] * (2 * times) + cells[1], minlength=2 * times * patterns)
+        counts = np.bincount(cells[0] * (2 * times) + cells[1], weight, 2 * times * patterns)
         self._counts = counts.reshape(patterns, 2 * times).astype(float)
         self._counts[:, :times] = sum_from_each(self._counts[:, :times])
         if self.deaths <= 3 * times:  # few ties: a column for each death saves most of the steps below
@@ -52,6 +62,10 @@ class RiskSums:
             return weights @ self._by_death.T
         alive, dying = self.by_time(weights), -self.by_time(weights * self._lost)
         return (self._counts @ np.hstack([alive if self._dense else alive.cumsum(axis=1), dying]).T).T
+
+    def at_own_deaths(self, values: np.ndarray) -> np.ndarray:
+        """From (models, deaths), the total over each pattern's own deaths. Tied deaths share their mean."""
+        return (self._counts[:, len(self._deaths) :] @ (self.by_time(values) / self._deaths).T).T
 
     def products(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """From (models, columns, patterns), the sum over deaths of the outer product of weighted risk-set sums."""

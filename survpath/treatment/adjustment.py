@@ -88,14 +88,9 @@ def describe_visits(cohort: Cohort, confounders: list[str], treatment: str) -> p
     if cohort.study.data.time is not None:
         values.append(pl.Series(ELAPSED, np.maximum(cohort.day, 0) / DAYS_PER_MONTH))
         start = cohort.first_visit[cohort.patient]
-
-        def before(flags: pl.Series) -> np.ndarray:
-            totals = np.append(0, flags.fill_null(False).to_numpy().cumsum())
-            return totals[:-1] - totals[start]
-
         for name in cohort.study.treatments:
             times = cohort.treatments_before(name, cohort.patient, cohort.day)
-            unknown = (times == 0) & (before(given(cohort, name).is_null()) > 0)
+            unknown = (times == 0) & (cohort.earlier(given(cohort, name).is_null().to_numpy()) > 0)
             levels = pl.Series(f"earlier {name}", ["none", "once", "more than once", None])
             values.append(levels.gather(np.where(unknown, 3, np.minimum(times, 2))))
         last = given(cohort, treatment).shift(1).fill_null(False).to_numpy() & (np.arange(visits.height) > start)

@@ -9,8 +9,10 @@ import polars as pl
 
 from survpath.cohort.cohort import Cohort
 from survpath.cohort.expressions import decide
+from survpath.cohort.study.loading import StudyLike
 from survpath.learners.arms import Sample
 from survpath.learners.propensity import chance, logistic
+from survpath.model.reading import read
 from survpath.stats.concordance import Estimate
 from survpath.stats.curves import Curve, kaplan_meier
 from survpath.treatment.adjustment import known_beforehand
@@ -52,8 +54,11 @@ class Averages:
         return self.estimates.filter(subgroup=EVERYONE, method=method).row(0, named=True)
 
 
-def average_effects(cohort: Cohort, treatment: str, *, horizon: float | None = None, seed: int = 0) -> Averages:
+def average_effects(
+    cohort: Any, treatment: str, *, study: StudyLike | None = None, horizon: float | None = None, seed: int = 0
+) -> Averages:
     """The gain in restricted mean survival and the hazard ratio, for everyone and by subgroup."""
+    cohort = read(cohort, study)
     trial = emulate(cohort, treatment, horizon)
     return averages(trial, Adjusted.of(trial, seed), subgroups(cohort, trial))
 
@@ -71,7 +76,7 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
         if method != CRUDE:
             problem = problem or adjusted.too_unlike(used) or too_few(part, trial.horizon)
         if problem:
-            return row | {"note": problem}
+            return row | {"note": str(problem)}
         if method in (CRUDE, IPTW):
             return row | compared(part, weights[used] if method == IPTW else np.ones(len(part)), trial.horizon)
         return row | gain_figures(
@@ -145,14 +150,14 @@ def subgroups(cohort: Cohort, trial: Trial) -> dict[str, np.ndarray]:
     """The rows of each subgroup: the study's conditions, or else each confounder's levels or halves."""
     if (listed := cohort.study.effects.subgroups) is not None:
         conditions = known_beforehand(cohort, listed, [trial.treatment], "given for the subgroup")
-        return {sql: decide(cohort, sql)[trial.visit] == 1 for sql in conditions}
+        return {sql: decide(cohort.visits, sql)[trial.visit] == 1 for sql in conditions}
 
     def each() -> Iterator[tuple[str, pl.Series]]:
         for finding in trial.findings:
             values, typical = trial.table[finding.name], finding.typical
             if finding.name not in trial.confounders:
                 continue
-            if finding.kind == "text" or values.drop_nulls().n_unique() == 2:
+            if finding.levels or values.drop_nulls().n_unique() == 2:
                 for level in sorted(finding.levels[:4] or values.drop_nulls().unique()):
                     yield f"{finding.name} = {level if finding.levels else format(level, 'g')}", values == level
             else:

@@ -7,9 +7,7 @@ import numpy as np
 import polars as pl
 
 from survpath.learners.arms import restricted_mean
-from survpath.learners.findings import FEWEST
-from survpath.stats.accuracy import integrated_brier
-from survpath.stats.concordance import concordance
+from survpath.model.encoding import FEWEST
 from survpath.stats.curves import Curve
 from survpath.stats.logrank import logrank
 from survpath.stats.normal import chi_square_p
@@ -17,6 +15,7 @@ from survpath.treatment.average import arm_curves, compared, gain_figures, stabi
 from survpath.treatment.model import NOT_COMPARABLE, RECOMMENDATIONS, Advice
 from survpath.treatment.robust import Adjusted
 from survpath.treatment.trial import Trial, too_few
+from survpath.validation.scored import Prediction, Scored
 
 MODEL, TREAT_ALL, TREAT_NONE = "model", "treat all", "treat none"
 
@@ -35,18 +34,18 @@ class Evaluation:
 def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
     """`advice` has a row for each of the trial's."""
     rows, effect = trial.rows, advice.table["effect_months"].to_numpy()
-    answered, patients = ~np.isnan(effect), int(rows.patient.max()) + 1
+    answered = ~np.isnan(effect)
     accuracy = []
     for arm, name in enumerate(("untreated", "treated")):
-        among = answered & (rows.treated == arm)
-        part, curves = rows.take(among), advice.curves[among, arm]
-        line: dict[str, Any] = {"arm": name, "patients": part.patients}
-        for score, estimate in {
-            "c_index": concordance(part.outcome, -restricted_mean(curves, trial.months)),
-            "integrated_brier": integrated_brier(part.outcome, curves[:, 5::5], trial.months[5::5]),
-        }.items():
-            lower, upper = estimate.by_patient(part.patient, patients).share_interval
-            line |= {score: estimate.value, f"{score}_lower": lower, f"{score}_upper": upper}
+        curves = advice.curves[:, arm]
+        predicted = Prediction(-restricted_mean(curves, trial.months), curves[:, 5::5])
+        # Restricted means of different fits are on one scale, so all rows are ranked together.
+        scored = Scored(rows.outcome, predicted, np.zeros(len(rows), dtype=int))[answered & (rows.treated == arm)]
+        line: dict[str, Any] = {"arm": name, "patients": scored.outcome.patients}
+        figures = {"c_index": scored.concordance()[1], "integrated_brier": scored.integrated_brier(trial.months[5::5])}
+        for score, figure in figures.items():
+            lower, upper = figure.estimate.share_interval
+            line |= {score: figure.own.value, f"{score}_lower": lower, f"{score}_upper": upper}
         accuracy.append(line)
 
     # Unstabilised, so that both groups stand for all the patients whatever each was advised.

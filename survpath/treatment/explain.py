@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from survpath.learners.arms import gain, restricted_mean
-from survpath.learners.findings import encode
+from survpath.model.encoding import encode
 from survpath.treatment.model import EffectsModel
 
 _BACKGROUND = 16
@@ -49,7 +49,7 @@ def explain_findings(model: EffectsModel, table: pl.DataFrame, exact: bool) -> E
     findings, rng = model.findings, np.random.default_rng(0)
     synthetic = pl.DataFrame([pl.Series("_row", range(_BACKGROUND)), *(f.draw(_BACKGROUND, rng) for f in findings)])
     background, advice = encode(findings, synthetic), model.assess(table)
-    owner = np.arange(len(findings)).repeat([len(finding.labels) for finding in findings])
+    owner = np.arange(len(findings)).repeat([len(finding.covariates) for finding in findings])
 
     def predict(x: np.ndarray) -> np.ndarray:
         return model.ensemble.curves(x, model.log_odds(x))

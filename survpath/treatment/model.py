@@ -4,21 +4,23 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort, Column
-from survpath.cohort.reading import read_visits
+from survpath.cohort.cohort import Cohort
 from survpath.cohort.study import Study
+from survpath.cohort.study.loading import StudyLike
 from survpath.errors import StudyError, SurvpathWarning, suggest
-from survpath.files import saved
-from survpath.files.atomic import PathLike
-from survpath.learners.arms import FOLDS, fitting, gain, restricted_mean
+from survpath.learners.arms import fitting, gain, restricted_mean
 from survpath.learners.ensemble import LEARNERS, Ensemble, learn
-from survpath.learners.findings import Finding, encode
 from survpath.learners.propensity import Propensity, chance, cross_fit_propensity
+from survpath.model.encoding import Finding, encode
+from survpath.model.notes import RowNotes
+from survpath.model.reading import read
+from survpath.model.saved import Saved
+from survpath.model.schema import Schema
 from survpath.treatment.adjustment import columns_read, describe_visits
+from survpath.treatment.doubts import doubts_about
 from survpath.treatment.robust import rarest_choice
 from survpath.treatment.trial import Trial, emulate
 
@@ -38,6 +40,7 @@ class Advice:
     table: pl.DataFrame
     months: np.ndarray
     curves: np.ndarray
+    notes: RowNotes | None = None
 
     def curve_table(self) -> pl.DataFrame:
         """One row per patient and time."""
@@ -47,13 +50,13 @@ class Advice:
         return table.fill_nan(None).with_columns(pl.col(pl.Float64).round(4))
 
 
-class EffectsModel(msgspec.Struct, frozen=True, eq=False):
-    """Each patient's survival with and without one treatment. It holds no patient's row or ID."""
+class EffectsModel(Saved, frozen=True, eq=False):
+    """Each patient's survival with and without one treatment."""
+
+    KIND = "effects"
 
     treatment: str
-    study: Study
-    columns: dict[str, Column]
-    dated: bool  # visits had calendar dates
+    schema: Schema
     confounders: list[str]
     findings: list[Finding]  # the confounders, then for visit histories elapsed time and earlier treatment
     patients: int
@@ -67,13 +70,17 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
         return f"EffectsModel({self.treatment} to {self.horizon:g} months, {self.patients:,} patients; {learners})"
 
     @property
+    def study(self) -> Study:
+        return self.schema.study
+
+    @property
     def horizon(self) -> float:
         return float(self.ensemble.months[-1])
 
     @property
     def inputs(self) -> list[str]:
-        """The entries of `columns` that the model reads."""
-        return columns_read(self.confounders, self.columns)
+        """The columns that the model reads."""
+        return columns_read(self.confounders, self.schema.columns)
 
     def recommend(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """One row a patient, for the decision at their latest visit. `patients` is a file, a frame or dicts.
@@ -89,12 +96,8 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
 
     def latest_findings(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """`_id`, then each finding at the patient's latest visit. `patients` may also be a `Cohort`."""
-        if isinstance(patients, Cohort) and as_of is not None:
-            raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
-        cohort = patients
-        if not isinstance(cohort, Cohort):
-            required = () if isinstance(patients, list) else self.inputs
-            cohort = read_visits(patients, self.study, self.columns, as_of=as_of, required=required, layout=study)
+        required = () if isinstance(patients, list) else self.inputs
+        cohort = self.schema.visits(patients, as_of=as_of, study=study, required=required)
         starts = cohort.first_visit
         latest = pl.Series(np.where(np.diff(starts) > 0, starts[1:] - 1, -1)).replace(-1, None)
         table = describe_visits(cohort, self.confounders, self.treatment).select(pl.all().gather(latest))
@@ -111,18 +114,16 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
             rows = slice(start, start + _ROWS_AT_ONCE)
             odds[rows] = self.log_odds(x[rows])
             curves[rows], margin[rows] = self.ensemble.predict(x[rows], odds[rows])
-        doubts = [finding.doubts(findings[finding.name]) for finding in self.findings]
-        withheld = np.any([findings["_patient"].is_null().to_numpy(), *(hopeless for _, hopeless in doubts)], axis=0)
-        curves[withheld], odds[withheld] = np.nan, np.nan
-        lopsided = (chance(odds) < self.comparable[0]) + 2 * (chance(odds) > self.comparable[1])
-        overlap = pl.Series([None, *(f"patients like this were almost {how} treated" for how in ("never", "always"))])
-        notes = pl.DataFrame(
-            {str(i): note for i, note in enumerate([*(n for n, _ in doubts), overlap.gather(lopsided)])}
-        )
-        note = notes.select(pl.concat_str(pl.all(), separator="; ", ignore_nulls=True)).to_series()
-        note = note.set(findings["_patient"].is_null(), "no visit yet")
-        unlike = (note != "").to_numpy()
-        note += pl.Series(["", ", so the figures are an extrapolation"]).gather((unlike & ~withheld).astype(int))
+        notes, unlike, withheld = doubts_about(self.findings, findings)
+        curves[withheld] = odds[withheld] = np.nan
+        lopsided = {
+            "never treated": chance(odds) < self.comparable[0],
+            "always treated": chance(odds) > self.comparable[1],
+        }
+        for code, rows_without_peers in lopsided.items():
+            notes.add(rows_without_peers, code)
+            unlike |= rows_without_peers
+        notes.add(unlike & ~withheld, "extrapolation")
 
         effect, worthwhile = gain(curves, months), self.study.effects.min_gain_months
         lower, upper = np.maximum(effect - margin, -self.horizon), np.minimum(effect + margin, self.horizon)
@@ -142,26 +143,27 @@ class EffectsModel(msgspec.Struct, frozen=True, eq=False):
                 "survival_untreated": curves[:, 0, -1],
                 "median_gain_months": medians[:, 1] - medians[:, 0],
                 "chance_of_treatment": chance(odds),
-                "note": note.replace("", None),
+                "note": notes.column(),
             }
         )
-        return Advice(table.fill_nan(None).with_columns(pl.col(pl.Float64).round(4)), months, curves)
-
-    def save(self, path: PathLike) -> None:
-        """Write one JSON file, for `load_effects`."""
-        saved.save(self, "effects", path)
+        return Advice(table.fill_nan(None).with_columns(pl.col(pl.Float64).round(4)), months, curves, notes)
 
 
-def load_effects(path: PathLike) -> EffectsModel:
-    """Open a saved model of treatment effects."""
-    return saved.load(EffectsModel, "effects", path)
+load_effects = EffectsModel.load
 
 
 def fit_effects(
-    cohort: Cohort, treatment: str, *, horizon: float | None = None, learner: str = "auto", seed: int = 0
+    cohort: Any,
+    treatment: str,
+    *,
+    study: StudyLike | None = None,
+    horizon: float | None = None,
+    learner: str = "auto",
+    seed: int = 0,
 ) -> EffectsModel:
     """Learn who gains from a treatment, in months of restricted mean survival to the horizon."""
     learner = learner_named(learner)
+    cohort = read(cohort, study)
     trial = emulate(cohort, treatment, horizon)
     model = fit_trial(cohort, trial, learner, seed)
     chances = chance(model.log_odds(trial.rows.x[trial.rows.thinned(seed)]))
@@ -177,14 +179,13 @@ def fit_effects(
 
 @fitting()
 def fit_trial(cohort: Cohort, trial: Trial, learner: str, seed: int) -> EffectsModel:
-    rows, fold = trial.rows, trial.rows.folds(FOLDS, seed)
-    propensities, odds = cross_fit_propensity(rows, fold, seed)
-    ensemble = learn(rows, fold, odds, trial.months, learner, seed)
+    rows = trial.rows
+    folds = rows.folds(seed)
+    propensities, odds = cross_fit_propensity(rows, folds, seed)
+    ensemble = learn(rows, folds, odds, trial.months, learner, seed)
     return EffectsModel(
         treatment=trial.treatment,
-        study=cohort.study.for_saving(),
-        columns=cohort.columns,
-        dated=cohort.visits["_when"].dtype == pl.Date,
+        schema=Schema.of(cohort),
         confounders=trial.confounders,
         findings=trial.findings,
         patients=rows.patients,

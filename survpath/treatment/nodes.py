@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from survpath import words
 from survpath.cohort.cohort import Cohort
-from survpath.errors import NotEstimableError
+from survpath.cohort.study.loading import StudyLike
 from survpath.maps.map import SurvivalMap
 from survpath.maps.routing import route
+from survpath.model.notes import Note
+from survpath.prognosis.model import Model, map_of
 from survpath.treatment import adjustment
 from survpath.treatment.robust import Adjusted
-from survpath.treatment.trial import emulate, too_few
-from survpath.validation.external import require_outcomes
+from survpath.treatment.trial import NoTrialError, emulate, too_few
 
 _LONGEST_HORIZON = 36
 
@@ -30,7 +32,7 @@ class NodeEffect(msgspec.Struct, frozen=True):
     gain_months: float | None = None  # in restricted mean survival; None if the data cannot tell
     lower: float | None = None
     upper: float | None = None
-    reason: str = ""  # why they cannot
+    reason: Note | None = None  # why they cannot
 
     @property
     def summary(self) -> str:
@@ -46,15 +48,18 @@ class NodeEffect(msgspec.Struct, frozen=True):
 
 
 def node_effects(
-    cohort: Cohort,
-    survival_map: SurvivalMap,
+    cohort: Any,
+    survival_map: Model | SurvivalMap,
     treatment: str,
     nodes: Sequence[int] | None = None,
     *,
+    study: StudyLike | None = None,
     horizon: float | None = None,
     seed: int = 0,
 ) -> list[NodeEffect]:
     """The adjusted gain from treating at a visit in each node. `nodes` are positions; by default all but the root."""
+    survival_map = map_of(survival_map)
+    cohort = survival_map.schema.cohort(cohort, study)
     nodes = range(1, len(survival_map.nodes)) if nodes is None else nodes
     return node_effects_of_maps(cohort, treatment, [(survival_map, nodes)], horizon=horizon, seed=seed)[0]
 
@@ -70,18 +75,18 @@ def node_effects_of_maps(
     """The models of treatment, outcome and censoring are fitted once, to all visits in the study's slices."""
     from scipy.special import stdtrit
 
-    require_outcomes(cohort)
     treatment = adjustment.treatment_named(cohort.study, treatment)
     if not any(len(nodes) for _, nodes in maps):
         return [[] for _ in maps]
-    given, problem = adjustment.given(cohort, treatment), ""
+    given = adjustment.given(cohort, treatment)
+    problem = None
     arms = [arm.fill_null(False).to_numpy() & cohort.counts for arm in (given, ~given)]
     try:
         among = cohort.slice <= cohort.study.slices.count
         trial = emulate(cohort, treatment, horizon, longest=_LONGEST_HORIZON, among=among)
         adjusted = Adjusted.of(trial, seed)
-    except NotEstimableError as error:
-        problem = str(error).partition(": ")[2].rstrip(".")
+    except NoTrialError as error:
+        problem = error.reason
 
     def estimated(node: int, name: str, visits: np.ndarray) -> NodeEffect:
         treated, untreated = (len(np.unique(cohort.patient[arm & visits])) for arm in arms)

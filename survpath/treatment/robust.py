@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from survpath.learners.arms import FOLDS, Sample, fitting, restricted_mean, survival_curves
+from survpath.learners.arms import Sample, fitting, restricted_mean, survival_curves
 from survpath.learners.ensemble import stack
 from survpath.learners.linear import cox
 from survpath.learners.propensity import chance, cross_fit_propensity
+from survpath.model.notes import Note
 from survpath.stats.concordance import Estimate
 from survpath.treatment.trial import Trial, too_few
 
@@ -35,18 +36,19 @@ class Adjusted:
     @classmethod
     @fitting()
     def of(cls, trial: Trial, seed: int = 0) -> Self:
-        rows, months, fold = trial.rows, trial.months, trial.rows.folds(FOLDS, seed)
-        odds = cross_fit_propensity(rows, fold, seed)[1]
+        rows, months = trial.rows, trial.months
+        folds = rows.folds(seed)
+        odds = cross_fit_propensity(rows, folds, seed)[1]
         # The outcome model is not given the odds: the two models' errors would then be related, and would not cancel.
         no_odds = np.zeros(len(rows))
-        _, members = stack(rows, fold, no_odds, months, ["flexible-cox"], seed)
+        _, members = stack(rows, folds, no_odds, months, ["flexible-cox"], seed)
         end = np.fmin(trial.horizon, rows.outcome.read_at(trial.horizon))
         lost = replace(rows, event=~rows.event & (rows.time < end)).take(rows.thinned(seed))
         censoring = cox(lost, ridge=20)
         leaving = lost.baselines(lost.own(censoring.scores(lost.x)), (months[1:] + months[:-1]) / 2)
         means, surprise = np.empty((len(rows), 2)), np.empty(len(rows))
-        for k, member in enumerate(members):
-            for chosen in np.array_split(np.flatnonzero(fold == k), len(rows) // FOLDS // _ROWS_AT_ONCE + 1):
+        for member, held_out in zip(members, folds.held_out, strict=True):
+            for chosen in np.array_split(held_out, len(held_out) // _ROWS_AT_ONCE + 1):
                 part = rows.take(chosen)
                 curves = member.curves(part.x, no_odds[chosen])
                 staying = part.own(survival_curves(censoring.scores(part.x), leaving))
@@ -69,10 +71,10 @@ class Adjusted:
         closed = (self.chance < self.extremes[0]) | (self.chance > self.extremes[1])
         return self.comparable if closed.mean() > 0.02 else np.ones(len(closed), dtype=bool)
 
-    def too_unlike(self, among: np.ndarray) -> str | None:
+    def too_unlike(self, among: np.ndarray) -> Note | None:
         """Why these rows cannot be adjusted, if they cannot."""
         unlike = too_few(self.rows.take(among & self.comparable))
-        return "the treated and the untreated are too unlike to compare" if unlike else None
+        return Note("arms unlike") if unlike else None
 
     def mean_under(self, policy: np.ndarray, among: np.ndarray) -> Estimate:
         """Restricted mean survival of the rows `among`, had each been treated exactly where `policy` is true."""

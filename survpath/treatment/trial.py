@@ -10,16 +10,22 @@ import polars as pl
 from survpath.cohort.cohort import Cohort, FlowStep
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.learners.arms import Sample
-from survpath.learners.findings import Finding, encode, learn_findings
+from survpath.model.encoding import Finding, covariates_of, encode, learn_findings
+from survpath.model.notes import Note
 from survpath.stats.accuracy import uncensored_share
 from survpath.stats.outcome import Outcome, reach
 from survpath.treatment import adjustment
-from survpath.validation.external import require_outcomes
 
 FEWEST_PER_ARM = 10
 MOST_COLUMNS = 300
 GRID_STEPS = 60
 _HORIZONS = (60, 48, 36, 24, 18, 12, 9, 6, 3, 2, 1, 0.5, 0.25)
+
+
+class NoTrialError(NotEstimableError):
+    def __init__(self, message: str, reason: Note | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +46,11 @@ class Trial:
     @property
     def labels(self) -> list[str]:
         """One for each column of `rows.x`."""
-        return [label for finding in self.findings for label in finding.labels]
+        return [covariate.label for covariate in covariates_of(self.findings)]
 
     def take(self, chosen: np.ndarray) -> Self:
         """These rows, with the findings' scales and levels learned from them alone."""
-        table, rows = self.table[np.flatnonzero(chosen)], self.rows.take(chosen)
+        table, rows = self.table[chosen], self.rows.take(chosen)
         findings = learn_findings(table.drop("_patient"), rows.patient)
         rows = replace(rows, x=encode(findings, table))
         return replace(self, findings=findings, table=table, visit=self.visit[chosen], rows=rows)
@@ -59,7 +65,6 @@ def emulate(
     among: np.ndarray | None = None,
 ) -> Trial:
     """`among` marks the visits that may take part. A default horizon is at most `longest` months."""
-    require_outcomes(cohort)
     treatment = adjustment.treatment_named(cohort.study, treatment)
     confounders = adjustment.confounders(cohort, treatment)
     given = adjustment.given(cohort, treatment)
@@ -68,13 +73,13 @@ def emulate(
     def counted(step: str, visits: np.ndarray) -> FlowStep:
         return FlowStep(step, len(np.unique(cohort.patient[visits])), int(visits.sum()))
 
-    flow = [step for step in cohort.flow if step.step.startswith(("Read", "Left out"))]
+    flow = [step for step in cohort.flow if step.kind != "other"]
     flow.append(counted("In the cohort", kept))
-    unknown = f"Left out: {treatment} not recorded"
+    blanks = int((kept & cohort.counts & given.is_null().to_numpy()).sum())
     for step, out in {
         "Left out: before time zero": cohort.slice < 1,
         "Left out: no follow-up after the visit": ~cohort.counts,
-        unknown: given.is_null().to_numpy(),
+        f"Left out: {treatment} not recorded": given.is_null().to_numpy(),
     }.items():
         flow += [counted(step, kept & out)] * bool((kept & out).any())
         kept &= ~out
@@ -82,7 +87,7 @@ def emulate(
     flow += [counted("Treated", kept & treated), counted("Not treated", kept & ~treated)]
 
     advice = ""
-    if blanks := next((step.rows for step in flow if step.step == unknown), 0):
+    if blanks:
         advice = (
             f" {blanks:,} rows do not say whether {treatment} was given, and are left out. If a blank means "
             f"not given, define it as: coalesce({cohort.study.treatments[treatment]}, false)"
@@ -96,7 +101,7 @@ def emulate(
     time, event, patient = cohort.months_left[visit], cohort.event[visit], cohort.patient[visit]
     rows = Sample(np.zeros((len(visit), 0)), time, event, treated[visit], patient)
     if problem := too_few(rows):
-        raise NotEstimableError(f"The effect of {treatment} cannot be estimated: {problem}.{advice}")
+        raise NoTrialError(f"The effect of {treatment} cannot be estimated: {problem}.{advice}", problem)
     if advice:
         warnings.warn(advice.strip(), SurvpathWarning, stacklevel=2)
 
@@ -106,7 +111,7 @@ def emulate(
     if unusable := [name for name in confounders if name not in {finding.name for finding in findings}]:
         message = f"Effects are not adjusted for {', '.join(unusable)}: too few patients have, or share, a value."
         warnings.warn(message, SurvpathWarning, stacklevel=2)
-    if (columns := sum(len(finding.labels) for finding in findings)) > MOST_COLUMNS:
+    if (columns := len(covariates_of(findings))) > MOST_COLUMNS:
         raise StudyError(
             f"The confounders make {columns:,} columns, and the limit is {MOST_COLUMNS}. "
             "List fewer under effects.confounders."
@@ -117,18 +122,18 @@ def emulate(
     return Trial(treatment, horizon, confounders, findings, table, visit, rows, flow)
 
 
-def too_few(rows: Sample, horizon: float | None = None) -> str | None:
+def too_few(rows: Sample, horizon: float | None = None) -> Note | None:
     """Why these rows cannot compare the arms, if they cannot."""
-    for chosen, name in zip(rows.arms, ("untreated", "treated"), strict=True):
-        if (patients := len(np.unique(rows.patient[chosen]))) < FEWEST_PER_ARM:
-            return f"{patients} {name} patient{'s' * (patients != 1)}, where {FEWEST_PER_ARM} are needed"
-        if horizon and not _followed(rows.outcome[chosen], horizon, share=0.05):
-            return f"too few {name} patients were followed for {horizon:g} months"
-    events = len(np.unique(rows.patient[rows.event & (rows.time <= (horizon or np.inf))]))
-    if events < FEWEST_PER_ARM:
-        within = f" within {horizon:g} months" if horizon else ""
-        return f"{events} event{'s' * (events != 1)}{within}, where {FEWEST_PER_ARM} are needed"
-    return None
+    for chosen, arm in zip(rows.arms, ("untreated", "treated"), strict=True):
+        outcome = rows.outcome[chosen]
+        if outcome.patients < FEWEST_PER_ARM:
+            return Note.of("few in arm", patients=outcome.patients, arm=arm, needed=FEWEST_PER_ARM)
+        if horizon and not _followed(outcome, horizon, share=0.05):
+            return Note.of("few followed", arm=arm, months=horizon)
+    events = rows.outcome.until(horizon or np.inf).deaths
+    if events >= FEWEST_PER_ARM:
+        return None
+    return Note.of("few events by" if horizon else "few events", events=events, months=horizon, needed=FEWEST_PER_ARM)
 
 
 def _followed(outcome: Outcome, horizon: float, share: float) -> bool:
@@ -149,5 +154,5 @@ def _horizon(rows: Sample, wanted: float | None, longest: float) -> float:
     default = next(sound, float(f"{typical:.2g}"))
     if problem := too_few(rows, wanted or default):
         advice = f"Try {default:g} months." if wanted and not too_few(rows, default) else "Give another horizon."
-        raise NotEstimableError(f"No effect can be estimated to {wanted or default:g} months: {problem}. {advice}")
+        raise NoTrialError(f"No effect can be estimated to {wanted or default:g} months: {problem}. {advice}", problem)
     return float(wanted or default)

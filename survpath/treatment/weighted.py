@@ -8,6 +8,7 @@ import numpy as np
 from survpath.learners.arms import Sample
 from survpath.stats.concordance import Estimate
 from survpath.stats.curves import kaplan_meier
+from survpath.stats.hazard_ratio import robust_log_ratio
 
 
 def restricted_mean_difference(rows: Sample, weights: np.ndarray, horizon: float) -> Estimate:
@@ -28,29 +29,8 @@ def restricted_mean_difference(rows: Sample, weights: np.ndarray, horizon: float
 
 def log_hazard_ratio(rows: Sample, weights: np.ndarray) -> Estimate:
     """Treated against untreated, with Breslow's ties; NaN if one arm's events all come after the other has left."""
-    from scipy.optimize import brentq
-
-    pooled = kaplan_meier(replace(rows.outcome, weight=weights))
-    treated = kaplan_meier(replace(rows.outcome, weight=weights * rows.treated))
-    untreated = np.maximum(pooled.at_risk - treated.at_risk, 0)
-
-    def shares(beta: float) -> np.ndarray:
-        return treated.at_risk * np.exp(beta) / (untreated + treated.at_risk * np.exp(beta))
-
-    def score(beta: float) -> float:
-        return treated.events.sum() - pooled.events @ shares(beta)
-
-    if not score(-10) > 0 > score(10):
-        return Estimate.missing(int(rows.patient.max()) + 1)
-    beta = brentq(score, -10, 10)
-    share, hazard = shares(beta), pooled.events / (untreated + treated.at_risk * np.exp(beta))
-    expected = np.where(
-        rows.treated,
-        np.exp(beta) * pooled.at(rows.time, (hazard * (1 - share)).cumsum()),
-        -pooled.at(rows.time, (hazard * share).cumsum()),
-    )
-    residuals = weights * (rows.event * (rows.treated - pooled.at(rows.time, share)) - expected)
-    return Estimate(beta, np.bincount(rows.patient, residuals) / (pooled.events @ (share * (1 - share))))
+    found = robust_log_ratio(replace(rows.outcome, weight=weights), rows.treated)
+    return Estimate(found.value, np.bincount(rows.patient, found.influence))
 
 
 class Drift(NamedTuple):

@@ -15,16 +15,14 @@ from survpath.validation.predictors import HELD_OUT, TRAINING
 _OTHER_UNIT = 8  # medians this many times apart, without overlap of the middle 80%, are hardly a matter of case mix
 
 
-def require_outcomes(cohort: object, what: str = "The cohort") -> None:
-    if not isinstance(cohort, Cohort) or "_event" not in cohort.visits:
-        raise StudyError(f"{what} must be read first, with its outcomes: use survpath.read(data, study).")
+def require_free_name(name: str) -> None:
+    if name in (HELD_OUT, TRAINING):
+        raise StudyError(f"'{name}' stands for the study's own patients. Give the external cohort another name.")
 
 
 def like_training(training: Cohort, name: str, test: Cohort, columns: Sequence[str] | None = None) -> Cohort:
     """`columns` are those that the models read; by default the features'."""
-    if name in (HELD_OUT, TRAINING):
-        raise StudyError(f"'{name}' stands for the study's own patients. Give the external cohort another name.")
-    require_outcomes(test, f"The cohort {name}")
+    require_free_name(name)
     ours, theirs = ((c.study.meaning_of("slices"), c.study.features, c.study.staging.systems) for c in (training, test))
     if ours != theirs:
         raise StudyError(f"The cohort {name} must have the same slices, features and staging systems as the study.")

@@ -45,27 +45,28 @@ class Figure:
         return Estimate(self.own.value, np.append(self.own.influence, refitting))
 
 
-class MeanOverSlices:
-    """A running mean whose influence is summed by patient, since the same patients recur from slice to slice."""
+class MeanFigure:
+    """A running mean over slices or repeats. Its influence is summed by patient, since the same patients recur."""
 
     def __init__(self, patients: int) -> None:
-        self.slices = 0
-        self.values, self.influences = np.zeros(2), np.zeros((2, patients))
+        self.count = 0
+        self.values = np.zeros(2)
+        self.influences = np.zeros((2, patients))
         self.seen = np.zeros(patients, dtype=bool)
 
     def add(self, figure: Figure) -> None:
         if figure.own.estimable:
-            self.slices += 1
+            self.count += 1
             self.values += figure.own.value, figure.whole_fit.value
             self.influences[:, figure.patient] += figure.own.influence, figure.whole_fit.influence
             self.seen[figure.patient] = True
 
     @property
     def figure(self) -> Figure:
-        share = 1 / self.slices if self.slices else math.nan
+        share = 1 / self.count if self.count else math.nan
         own, whole_fit = map(Estimate, (self.values * share).tolist(), self.influences * share)
         return Figure(own, whole_fit, np.arange(len(self.seen)))
 
     @property
     def counts(self) -> dict[str, int]:
-        return {"slices": self.slices, "patients": int(self.seen.sum())}
+        return {"slices": self.count, "patients": int(self.seen.sum())}

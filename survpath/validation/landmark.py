@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from survpath.cohort.cohort import Cohort
-from survpath.learners.findings import Finding, encode, learn_findings
-from survpath.stats.cox import breslow, fit_cox
+from survpath.model.encoding import Finding, encode, learn_findings
+from survpath.stats.cox import baseline_hazard, fit_cox
 from survpath.stats.outcome import Outcome
-from survpath.validation.predictors import Learned, Prediction, no_answer, scored_visits
+from survpath.validation.predictors import Learned, no_answer, scored_visits
+from survpath.validation.scored import Prediction
 
 COX = "cox"
 _RIDGE = 5.0  # on standardised columns: a normal prior with a hazard ratio of 1.56 per SD as its spread
@@ -45,18 +46,18 @@ class CoxPredictor(NamedTuple):
         beta = np.zeros(x.shape[1])
         if x.size and outcome.event.any():
             visits_each = len(outcome) / outcome.effective_patients  # more visits are not more evidence
-            beta = fit_cox(outcome.time, outcome.event, x, ridge=ridge * visits_each).coefficients
+            beta = fit_cox(outcome, x, ridge=ridge * visits_each).coefficients
         return cls(beta, outcome, x @ beta)
 
     def predict(self, x: np.ndarray, months: np.ndarray) -> Prediction:
         risk = (x * self.coefficients).sum(axis=1)  # unlike BLAS, this gives equal rows exactly equal risks
-        baseline = breslow(self.outcome.time, self.outcome.event, self.log_hazards, months)
+        baseline = baseline_hazard(self.outcome, self.log_hazards, months)
         baseline[[not self.outcome.reaches(month) for month in months]] = np.nan
         return Prediction(risk, np.exp(-np.outer(np.exp(risk), baseline)))
 
 
 def learn_landmark_cox(cohort: Cohort) -> Learned:
-    encoder = Encoder.learn(cohort, np.flatnonzero(scored_visits(cohort)))
+    encoder = Encoder.learn(cohort, scored_visits(cohort))
     by_slice = {
         slice_: CoxPredictor.learn(cohort.outcome(rows), encoder.encode(cohort, rows))
         for slice_ in range(1, cohort.study.slices.count + 1)

@@ -1,7 +1,7 @@
 """The one interface for anything that predicts, and predictions on held-out, training and external patients."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,28 +10,22 @@ import numpy as np
 from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
 from survpath.parallel import run_jobs
-from survpath.stats.folds import deal_folds
+from survpath.stats.outcome import Outcome
+from survpath.stats.resampling import Folds
+from survpath.validation.scored import Prediction, Scored
 
 HELD_OUT, TRAINING = "held-out", "training"
+FOLDS = 5
+HORIZON = 12.0
 _SMALLEST_FOLD = 10
-
-
-class Prediction(NamedTuple):
-    """For chosen visits, from each patient's history up to that visit. NaN is "no answer"."""
-
-    risk: np.ndarray  # (visits,): higher is earlier death; compared only within a slice
-    survival: np.ndarray  # (visits, months), counted from the visit
-
-    def of(self, rows: np.ndarray) -> "Prediction":
-        return Prediction(self.risk[rows], self.survival[rows])
 
 
 Predictor = Callable[[Cohort, np.ndarray, np.ndarray], Prediction]  # cohort, rows of its visits, months
 
 
 class Learned(NamedTuple):
-    predictors: Mapping[str, Predictor]
-    models: Mapping[str, Any] = {}  # what the caller may want to keep of the fit
+    predictors: dict[Any, Predictor]  # by system
+    models: dict[str, Any] = {}  # what the caller may want to keep of the fit
 
 
 Learner = Callable[[Cohort], Learned]  # one fit may serve several systems
@@ -45,8 +39,18 @@ class Predicted:
     rows: np.ndarray
     fold: np.ndarray
     months: np.ndarray
-    systems: dict[str, Prediction]
-    whole_fit: dict[str, Prediction] = field(default_factory=dict)  # in a cross-validation: by the fit on everyone
+    systems: dict[Any, Prediction]
+    whole_fit: dict[Any, Prediction] = field(default_factory=dict)  # in a cross-validation: by the fit on everyone
+
+    def scored(self, system: object, outcome: Outcome | None = None) -> Scored:
+        """Against the outcome from each visit, unless another is given."""
+        if outcome is None:
+            outcome = self.cohort.outcome(self.rows)
+            outcome = replace(outcome, time=outcome.time.round(9))  # noise must break no tie
+        own = self.systems.get(system) or no_answer(len(self.rows), len(self.months))
+        if whole := self.whole_fit.get(system):  # where it has no answer, the folds' own stands in
+            whole = Prediction(*(np.where(np.isnan(its), ours, its) for its, ours in zip(whole, own, strict=True)))
+        return Scored(outcome, own, self.fold, whole)
 
 
 class Predictions(NamedTuple):
@@ -56,56 +60,60 @@ class Predictions(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    predictions: list[dict[str, Prediction]]  # one entry per cohort predicted
+    predictions: dict[str, dict[Any, Prediction]]  # by cohort and system
     models: dict[str, Any]
 
 
 def scored_visits(cohort: Cohort) -> np.ndarray:
-    """For each visit, whether it is scored: all in the slices, as nobody knows on the day which will be the last."""
-    return cohort.counts & (cohort.slice <= cohort.study.slices.count)
+    """All visits in the slices, as nobody knows on the day which will be the last."""
+    return np.flatnonzero(cohort.counts & (cohort.slice <= cohort.study.slices.count))
 
 
-def deal_patients(cohort: Cohort, folds: int, seed: int) -> np.ndarray:
+def deal_patients(cohort: Cohort, folds: int, seed: int) -> Folds:
     """Each patient's fold, with deaths shared out evenly. A small cohort gets fewer folds, so that each has pairs."""
-    died = np.bincount(cohort.patient, cohort.event, minlength=len(cohort)) > 0
-    return deal_folds(len(cohort), min(folds, max(len(cohort) // _SMALLEST_FOLD, 2)), seed, strata=died)
+    count = min(folds, max(len(cohort) // _SMALLEST_FOLD, 2))
+    return Folds.deal(np.arange(len(cohort)), count, seed, cohort.event[cohort.first_visit[:-1]])
 
 
 def predict_all(
     cohort: Cohort,
     learners: Sequence[Learner],
-    fold_of: np.ndarray,
+    folds: Folds,
     months: np.ndarray,
     *,
     tests: Mapping[str, Cohort] | None = None,
     fitted: Learned | None = None,
+    scored: Callable[[Cohort], np.ndarray] = scored_visits,
     scheduler: str | None = None,
 ) -> Predictions:
     """Predict each fold from a fit on the others; and from a fit on everyone, its own patients and the `tests`.
 
-    `fitted` is that fit, if it has been made already.
+    `fitted` is that fit, if it has been made already. `scored` gives the rows of a cohort's visits to predict.
     """
-    others = {TRAINING: cohort, **(tests or {})}
-    folds: list[int | None] = np.unique(fold_of).tolist()
-    job = partial(_fit_and_predict, cohort, learners, fold_of, months, list(others.values()))
-    jobs = folds if fitted else [None, *folds]  # the longest job first
-    fits = dict(zip(jobs, run_jobs(job, jobs, label="Cross-validation", scheduler=scheduler), strict=True))
-    if fitted:
-        fits[None] = _fit_and_predict(cohort, [lambda _: fitted], fold_of, months, list(others.values()), None)
+    asked = {name: (each, scored(each)) for name, each in {TRAINING: cohort, **(tests or {})}.items()}
+    jobs: list[np.ndarray | None] = [*([] if fitted else [None]), *folds.held_out]  # the longest job first
+    job = partial(_fit_and_predict, learners, asked, months)
+    fits = run_jobs(job, jobs, label="Cross-validation", scheduler=scheduler)
+    whole = _fit_and_predict([lambda _: fitted], asked, months, None) if fitted else fits.pop(0)
 
-    rows = np.flatnonzero(scored_visits(cohort))
-    fold = fold_of[cohort.patient[rows]]
-    held_out: dict[str, Prediction] = {}
-    for number in folds:
-        for name, part in fits[number].predictions[0].items():
-            if name not in held_out:
-                held_out[name] = no_answer(len(rows), len(months))
-            held_out[name].risk[fold == number], held_out[name].survival[fold == number] = part
-    cohorts = {HELD_OUT: Predicted(cohort, rows, fold, months, held_out, fits[None].predictions[0])}
-    for place, (name, other) in enumerate(others.items()):
-        rows = np.flatnonzero(scored_visits(other))
-        cohorts[name] = Predicted(other, rows, np.zeros(len(rows), dtype=int), months, fits[None].predictions[place])
-    return Predictions(cohorts, fits[None].models, [fits[number].models for number in folds])
+    rows = asked[TRAINING][1]
+    of_rows = folds[cohort.patient[rows]]
+    held_out: dict[Any, Prediction] = {}
+    for fit, part in zip(fits, of_rows.held_out, strict=True):
+        for system, found in fit.predictions[HELD_OUT].items():
+            if system not in held_out:
+                held_out[system] = no_answer(len(rows), len(months))
+            held_out[system].risk[part], held_out[system].survival[part] = found
+    cohorts = {HELD_OUT: Predicted(cohort, rows, of_rows.of_row, months, held_out, whole.predictions[TRAINING])}
+    for name, (other, rows) in asked.items():
+        cohorts[name] = Predicted(other, rows, np.zeros(len(rows), dtype=int), months, whole.predictions[name])
+    return Predictions(cohorts, whole.models, [fit.models for fit in fits])
+
+
+def predict_with(fitted: Learned, cohort: Cohort, rows: np.ndarray, months: np.ndarray) -> Predicted:
+    """By one fit, as it stands."""
+    systems = {system: predict(cohort, rows, months) for system, predict in fitted.predictors.items() if len(rows)}
+    return Predicted(cohort, rows, np.zeros(len(rows), dtype=int), months, systems)
 
 
 def no_answer(rows: int, months: int) -> Prediction:
@@ -113,23 +121,24 @@ def no_answer(rows: int, months: int) -> Prediction:
 
 
 def _fit_and_predict(
-    cohort: Cohort,
     learners: Sequence[Learner],
-    fold_of: np.ndarray,
+    asked: Mapping[str, tuple[Cohort, np.ndarray]],
     months: np.ndarray,
-    targets: Sequence[Cohort],
-    fold: int | None,
+    held_out: np.ndarray | None,
 ) -> _Fit:
-    if fold is not None:
-        cohort, targets = cohort.take(np.flatnonzero(fold_of != fold)), [cohort.take(np.flatnonzero(fold_of == fold))]
-    fit = _Fit([{} for _ in targets], {})
+    """Without the `held_out` patients, and for them; or else on everyone, and for each cohort that is asked about."""
+    training, rows = asked[TRAINING]
+    if held_out is not None:
+        their_visits = np.flatnonzero(np.isin(training.patient, held_out))
+        asked = {HELD_OUT: (training.take(held_out), np.flatnonzero(np.isin(their_visits, rows)))}
+        training = training.take(np.setdiff1d(np.arange(len(training)), held_out))
+    fit = _Fit({name: {} for name in asked}, {})
     for learner in learners:
         try:
-            learned = learner(cohort)
+            learned = learner(training)
         except NotEstimableError:  # its systems then have no answer here
             continue
         fit.models.update(learned.models)
-        for target, found in zip(targets, fit.predictions, strict=True):
-            if len(rows := np.flatnonzero(scored_visits(target))):
-                found.update({system: predict(target, rows, months) for system, predict in learned.predictors.items()})
+        for name, (cohort, rows) in asked.items():
+            fit.predictions[name] |= predict_with(learned, cohort, rows, months).systems
     return fit

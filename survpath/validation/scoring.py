@@ -1,24 +1,22 @@
 """From predictions to accuracy: per slice and overall, for each system and for pairs of systems."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from survpath.stats import accuracy
-from survpath.stats.concordance import Concordance, Estimate, concordance
+from survpath.stats.concordance import Concordance
 from survpath.stats.outcome import Outcome
-from survpath.validation.figures import Figure, MeanOverSlices
-from survpath.validation.predictors import Predicted, Prediction, no_answer
+from survpath.validation.figures import Figure, MeanFigure
+from survpath.validation.predictors import Predicted
+from survpath.validation.scored import Scored
 
 FEWEST_DEATHS = 10  # with fewer, simulated intervals fall well short of their 95%
 _FEWEST_PAIRS = 45  # as ten deaths in one fold give
 _MOST_WITHOUT_CURVE = 0.1  # beyond this share, the rest are a selected group
-_PATIENTS_PER_GROUP = 50
 _AT_HORIZON = ("uno_c", "auc", "brier", "integrated_brier")
 _TEXT = ("cohort", "system", "versus", "note")
 _COUNTS = ("slice", "slices", "patients", "deaths", "visits", "concordant", "discordant", "tied", "group", "rows")
@@ -75,25 +73,22 @@ def score(
 class _Scorer:
     def __init__(self, predicted: Predicted) -> None:
         cohort, rows = predicted.cohort, predicted.rows
-        self.systems = defaultdict(lambda: no_answer(len(rows), len(predicted.months)), predicted.systems)
-        self.whole_fit = {
-            name: _where_both_answer(whole, self.systems[name]) for name, whole in predicted.whole_fit.items()
-        }
-        self.months, self.horizon = predicted.months, float(predicted.months[-1])
-        self.fold = predicted.fold
-        self.outcome = replace(cohort.outcome(rows), time=cohort.months_left[rows].round(9))  # noise must break no tie
-        self.patient, self.patients = cohort.patient[rows], len(cohort)
+        self.scored = cache(predicted.scored)
+        self.months = predicted.months
+        self.horizon = float(predicted.months[-1])
+        self.patients = len(cohort)
         slices = cohort.slice[rows]
         self.slices = {number: np.flatnonzero(slices == number) for number in range(1, cohort.study.slices.count + 1)}
         self._concordances: dict[tuple[str, int], tuple[Concordance, Figure]] = {}
 
     def system_rows(self, system: str, reason: str) -> Iterator[tuple[str, Row]]:
-        prediction = self.systems[system]
-        means = {name: MeanOverSlices(self.patients) for name in ("c_index", *_AT_HORIZON)}
+        scored = self.scored(system)
+        means = {name: MeanFigure(self.patients) for name in ("c_index", *_AT_HORIZON)}
         for number, everyone in self.slices.items():
-            rows = everyone[~np.isnan(prediction.risk[everyone])]
-            outcome = self.outcome[rows]
-            c, figure = self._concordances[system, number] = self._concordance(system, rows)
+            rows = everyone[scored.answered[everyone]]
+            part = scored[rows]
+            outcome = part.outcome
+            c, figure = self._concordances[system, number] = part.concordance()
             row: Row = {"slice": number, **_counts(outcome), "visits": len(rows), "c_index": c.value}
             row |= {"concordant": round(c.concordant), "discordant": round(c.discordant), "tied": round(c.tied)}
             notes = [_shortfall(c, outcome) if len(rows) else f"not estimable: {reason}" if len(everyone) else _NOBODY]
@@ -101,7 +96,7 @@ class _Scorer:
                 row |= _limits(figure.estimate.share_interval) | {"standard_error": figure.estimate.error}
                 means["c_index"].add(figure)
             if len(rows):
-                figures, calibrated, note = self._at_horizon(system, rows)
+                figures, calibrated, note = self._at_horizon(part)
                 early_deaths = outcome.until(self.horizon).deaths
                 for name, figure in figures.items():
                     row[name] = figure.own.value
@@ -113,28 +108,28 @@ class _Scorer:
                 notes += [note, f"too few deaths by {self.horizon:g} months for intervals there" if few else None]
             yield "scores", row | {"note": "; ".join(filter(None, notes)) or None}
 
-        calibration = self._calibration(prediction, self._with_curves(prediction, np.arange(len(self.outcome))))
-        for group, values in enumerate(zip(*vars(calibration).values(), strict=True), start=1):
-            yield "calibration", {"group": group, **dict(zip(vars(calibration), values, strict=True))}
+        calibration = self._with_curves(scored[scored.answered]).calibration(self.horizon)
+        for group, values in enumerate(calibration.groups(), start=1):
+            yield "calibration", {"group": group, **values}
         row = means["c_index"].counts | {"calibration_error": calibration.error}
         for name, mean in means.items():
             estimate = mean.figure.estimate
             row |= {name: estimate.value}
             row |= _limits(estimate.share_interval, "" if name == "c_index" else f"{name}_")
-        if np.isnan(prediction.risk).all():
+        if not scored.answered.any():
             row["note"] = f"not estimable: {reason}"
         elif not row["slices"]:
             row["note"] = f"not estimable: no slice has {FEWEST_DEATHS} deaths and {_FEWEST_PAIRS} comparable pairs"
-        elif not means["brier"].slices:
+        elif not means["brier"].count:
             row["note"] = f"not estimable at {self.horizon:g} months: too little follow-up or too few deaths"
         yield "overall", row
 
     def pair_rows(self, system: str, versus: str) -> Iterator[tuple[str, Row]]:
-        ours, theirs = MeanOverSlices(self.patients), MeanOverSlices(self.patients)
-        both = ~np.isnan(self.systems[system].risk + self.systems[versus].risk)
+        ours, theirs = MeanFigure(self.patients), MeanFigure(self.patients)
+        both = self.scored(system).answered & self.scored(versus).answered
         for number, everyone in self.slices.items():
             rows = everyone[both[everyone]]
-            outcome = self.outcome[rows]
+            outcome = self.scored(system).outcome[rows]
             (c, our_figure), (_, their_figure) = (self._concordance_on(name, number, rows) for name in (system, versus))
             gap = (our_figure - their_figure).estimate
             note = _shortfall(c, outcome) if len(rows) else "not estimable: no patient is scored by both"
@@ -149,75 +144,50 @@ class _Scorer:
         row |= {"difference": gap.value, "p_value": gap.p_value}
         yield "overall_differences", ours.counts | row | _limits(gap.interval)
 
-    def _figure(self, system: str, rows: np.ndarray, measure: Callable[[Prediction], Estimate]) -> Figure:
-        """`measure` is given the predictions of just these rows."""
-        own = self.systems[system].of(rows)
-        whole = self.whole_fit[system].of(rows) if system in self.whole_fit else own
-        estimate = measure(own)
-        return Figure.of(estimate, estimate if whole is own else measure(whole), self.patient[rows])
-
-    def _concordance(self, system: str, rows: np.ndarray) -> tuple[Concordance, Figure]:
-        found = []
-
-        def measure(prediction: Prediction) -> Concordance:
-            found.append(concordance(self.outcome[rows], prediction.risk, strata=self.fold[rows]))
-            return found[-1]
-
-        figure = self._figure(system, rows, measure)
-        return found[0], figure
-
     def _concordance_on(self, system: str, slice_: int, rows: np.ndarray) -> tuple[Concordance, Figure]:
         """On some of the visits that the system scores in a slice, which are mostly all of them."""
         known = self._concordances[system, slice_]
-        return known if len(known[0].influence) == len(rows) else self._concordance(system, rows)
+        return known if len(known[0].influence) == len(rows) else self.scored(system)[rows].concordance()
 
-    def _at_horizon(self, system: str, rows: np.ndarray) -> tuple[dict[str, Figure], Row, str | None]:
+    def _at_horizon(self, ranked: Scored) -> tuple[dict[str, Figure], Row, str | None]:
         """Each figure, the calibration columns, and a note of what is missing."""
-        prediction, horizon, fold = self.systems[system], self.horizon, self.fold[rows]
-        curves = self._with_curves(prediction, rows)
-        ranked, followed = self.outcome[rows], self.outcome[curves]
+        horizon = self.horizon
+        curves = self._with_curves(ranked)
         figures = {
-            "uno_c": self._figure(system, rows, lambda p: accuracy.uno(ranked, p.risk, horizon, strata=fold)),
-            "auc": self._figure(system, rows, lambda p: accuracy.auc(ranked, p.risk, horizon, strata=fold)),
-            "brier": self._figure(system, curves, lambda p: accuracy.brier(followed, p.survival[:, -1], horizon)),
-            "integrated_brier": self._figure(
-                system, curves, lambda p: accuracy.integrated_brier(followed, p.survival, self.months)
-            ),
+            "uno_c": ranked.uno(horizon),
+            "auc": ranked.auc(horizon),
+            "brier": curves.brier(horizon),
+            "integrated_brier": curves.integrated_brier(self.months),
         }
-        if not ranked.reaches(horizon):
+        if not ranked.outcome.reaches(horizon):
             return figures, {}, f"not estimable at {horizon:g} months: beyond follow-up"
-        calibrated = {"calibration_error": self._calibration(prediction, curves).error}
-        if len(curves):
-            whole = accuracy.calibration(followed, prediction.survival[curves, -1], horizon, groups=1)
-            calibrated |= {"predicted_survival": whole.predicted[0], "observed_survival": whole.observed[0]}
-        note = None
-        if not len(curves):
-            note = f"Brier score and calibration not estimable: too many curves end before {self.horizon:g} months"
-        elif len(curves) < len(rows):
-            note = f"Brier score and calibration leave out {len(rows) - len(curves):,} with no curve to the horizon"
-        elif ranked.event.any() and not figures["auc"].own.estimable:
-            note = f"AUC not estimable: it needs deaths and survivors at {self.horizon:g} months"
-        return figures, calibrated, note
+        if not len(curves.outcome):
+            note = f"Brier score and calibration not estimable: too many curves end before {horizon:g} months"
+            return figures, {}, note
+        whole = curves.calibration(horizon, most_groups=1)
+        calibrated = {
+            "calibration_error": curves.calibration(horizon).error,
+            "predicted_survival": whole.predicted[0],
+            "observed_survival": whole.observed[0],
+        }
+        if without := len(ranked.outcome) - len(curves.outcome):
+            return (
+                figures,
+                calibrated,
+                f"Brier score and calibration leave out {without:,} with no curve to the horizon",
+            )
+        if ranked.outcome.event.any() and not figures["auc"].own.estimable:
+            return figures, calibrated, f"AUC not estimable: it needs deaths and survivors at {horizon:g} months"
+        return figures, calibrated, None
 
-    def _with_curves(self, prediction: Prediction, rows: np.ndarray) -> np.ndarray:
-        """The scored rows whose predicted curve reaches the horizon, or none if those are not nearly all."""
-        rows = rows[~np.isnan(prediction.risk[rows])]
-        complete = ~np.isnan(prediction.survival[rows]).any(axis=1)
-        reached = self.outcome[rows].reaches(self.horizon)
-        return rows[complete] if reached and 1 - complete.mean() <= _MOST_WITHOUT_CURVE else rows[:0]
-
-    def _calibration(self, prediction: Prediction, rows: np.ndarray) -> accuracy.Calibration:
-        outcome = self.outcome[rows]
-        groups = min(max(outcome.patients // _PATIENTS_PER_GROUP, 1), 10)
-        return accuracy.calibration(outcome, prediction.survival[rows, -1], self.horizon, groups=groups)
+    def _with_curves(self, scored: Scored) -> Scored:
+        """The rows whose predicted curve reaches the horizon, or none if those are not nearly all."""
+        complete = ~np.isnan(scored.own.survival).any(axis=1)
+        usable = scored.outcome.reaches(self.horizon) and 1 - complete.mean() <= _MOST_WITHOUT_CURVE
+        return scored[complete & usable]
 
 
 _NOBODY = "not estimable: no patient in this slice"
-
-
-def _where_both_answer(whole: Prediction, own: Prediction) -> Prediction:
-    """The whole fit's predictions, or the folds' own where it has none."""
-    return Prediction(*(np.where(np.isnan(theirs), ours, theirs) for theirs, ours in zip(whole, own, strict=True)))
 
 
 def _counts(outcome: Outcome) -> Row:

@@ -10,7 +10,8 @@ import polars as pl
 from survpath.cohort.cohort import Cohort
 from survpath.staging import Staged
 from survpath.stats.curves import kaplan_meier
-from survpath.validation.predictors import Learned, Prediction, no_answer, scored_visits
+from survpath.validation.predictors import Learned, no_answer, scored_visits
+from survpath.validation.scored import Prediction
 
 _MOST_STAGES = 12  # a finer score gets its curves by tenths
 
@@ -42,7 +43,7 @@ def learn_stage_curves(systems: Sequence[str], cohort: Cohort) -> Learned:
 
 def _predict(system: str, training: Cohort, cohort: Cohort, rows: np.ndarray, months: np.ndarray) -> Prediction:
     """A stage with too few patients in a slice takes its curve from all slices, or else the curve of the slice."""
-    taught = np.flatnonzero(scored_visits(training))
+    taught = scored_visits(training)
     their_rank, rank = (c.visits[f"_stage:{system}"].to_numpy()[r] for c, r in ((training, taught), (cohort, rows)))
     taught, their_rank = taught[~np.isnan(their_rank)], their_rank[~np.isnan(their_rank)]
     their_stage, stage = their_rank, rank

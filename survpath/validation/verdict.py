@@ -1,7 +1,8 @@
 """What the held-out figures mean, in plain words: who beats whom, and which model to use."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -19,18 +20,32 @@ Row = dict[str, Any]
 @dataclass(frozen=True)
 class Verdict:
     use: str | None  # None if no model is shown to beat chance
-    sentences: list[str]
+    advice: str
+    accuracy: dict[str, list[str]]  # by cohort: each model's figure, and why any system could not be compared
+    comparisons: dict[str, list[str]]  # by cohort: the models against each other system
+
+    @property
+    def sentences(self) -> list[str]:
+        by_cohort = ([*self.accuracy[name], *self.comparisons[name]] for name in self.accuracy)
+        return [self.advice, *chain.from_iterable(by_cohort)]
+
+
+def holm(*family: str | pl.Expr) -> pl.Expr:
+    """The `p_value` column with Holm's adjustment within each family of rows."""
+
+    def adjusted(p: pl.Series) -> pl.Series:
+        from statsmodels.stats.multitest import multipletests
+
+        tested = p.is_not_null().arg_true()
+        return p.clone().scatter(tested, multipletests(p[tested].to_numpy(), method="holm")[1]) if len(tested) else p
+
+    return pl.col("p_value").map_batches(adjusted, pl.Float64).over(*family)
 
 
 def with_outcomes(differences: pl.DataFrame, kinds: Mapping[str, str]) -> pl.DataFrame:
     """Add Holm's `adjusted_p`, over all comparisons with one kind of system in one cohort, and `outcome`."""
-    from statsmodels.stats.multitest import multipletests
-
     p = pl.col("p_value")
-    tested = differences.with_row_index().drop_nulls("p_value")
-    adjusted = pl.repeat(None, differences.height, dtype=pl.Float64, eager=True)
-    for _, family in tested.group_by("cohort", pl.col("versus").replace_strict(kinds, return_dtype=pl.String)):
-        adjusted.scatter(family["index"], multipletests(family["p_value"].to_numpy(), method="holm")[1])
+    adjusted = holm("cohort", pl.col("versus").replace_strict(kinds, return_dtype=pl.String))
     outcome = (
         pl.when(p.is_null())
         .then(pl.lit("not estimable"))
@@ -50,9 +65,9 @@ def give_verdict(
     pairs = {(row["system"], row["versus"]): row for row in differences.filter(cohort=HELD_OUT).to_dicts()}
     if not models:
         note = overall.filter(cohort=HELD_OUT)["note"][0]
-        return Verdict(None, [f"Accuracy on held-out patients is {note.rstrip('.')}. No model can be recommended."])
-    figures = ", ".join(f"{MODELS[name]} {_c_index(row)}" for name, row in models.items())
-    sentences = [f"Mean C-index on held-out patients (95% interval): {figures}."]
+        return Verdict(
+            None, f"Accuracy on held-out patients is {note.rstrip('.')}. No model can be recommended.", {}, {}
+        )
     use, advice = _recommend([name for name, row in models.items() if _beats_chance(row)], pairs)
     winners = [
         labels[versus]
@@ -61,15 +76,15 @@ def give_verdict(
     ]
     if use and winners:
         advice = f"Prefer {' or '.join(winners)}: {MODELS[use]}, the model to use otherwise, ranks patients worse."
-    sentences.insert(0, advice)
-    sentences += _against_others(overall, differences, labels, kinds, HELD_OUT)
-    for test in overall["cohort"].unique(maintain_order=True):
-        if test not in (HELD_OUT, TRAINING):
-            found = overall.filter(pl.col("system").is_in(list(MODELS)), cohort=test).drop_nulls("c_index").to_dicts()
-            figures = ", ".join(f"{MODELS[row['system']]} {_c_index(row)}" for row in found)
-            sentences.append(f"Mean C-index in the external cohort {test}: {figures or 'not estimable'}.")
-            sentences += _against_others(overall, differences, labels, kinds, test) if found else []
-    return Verdict(use, sentences)
+    verdict = Verdict(use, advice, {}, {})
+    for name in overall.remove(cohort=TRAINING)["cohort"].unique(maintain_order=True):
+        found = overall.filter(pl.col("system").is_in(list(MODELS)), cohort=name).drop_nulls("c_index").to_dicts()
+        figures = ", ".join(f"{MODELS[row['system']]} {_c_index(row)}" for row in found)
+        where = "on held-out patients (95% interval)" if name == HELD_OUT else f"in the external cohort {name}"
+        comparisons, missing = _against_others(overall, differences, labels, kinds, name) if found else ([], [])
+        verdict.accuracy[name] = [f"Mean C-index {where}: {figures or 'not estimable'}.", *missing]
+        verdict.comparisons[name] = comparisons
+    return verdict
 
 
 def _recommend(useful: list[str], pairs: Mapping[tuple[str, str], Row]) -> tuple[str | None, str]:
@@ -100,7 +115,9 @@ def _as_good(pair: Row) -> bool:
 
 def _against_others(
     overall: pl.DataFrame, differences: pl.DataFrame, labels: Mapping[str, str], kinds: Mapping[str, str], cohort: str
-) -> Iterator[str]:
+) -> tuple[list[str], list[str]]:
+    """The comparisons with each other system, and why the rest could not be made."""
+    comparisons, missing = [], []
     where = "on held-out patients" if cohort == HELD_OUT else f"in {cohort}"
     for other in overall.filter(pl.col("system").is_in(list(MODELS)).not_(), cohort=cohort).to_dicts():
         label = labels[other["system"]]
@@ -108,15 +125,17 @@ def _against_others(
         if kinds[other["system"]] != "staging" and cohort != HELD_OUT:
             continue
         if not rows:
-            reason = (other["note"] or "too few patients are scored by both").removeprefix("not estimable: ")
-            yield f"{label} could not be compared {where}: {reason.rstrip('.')}."
+            reason = f"its accuracy is {other['note']}" if other["note"] else "too few patients are scored by both"
+            missing.append(f"{label} could not be compared {where}, as {reason.rstrip('.')}.")
             continue
         parts = [
             f"{MODELS[row['system']]} {_OUTCOMES[row['outcome']]} "
             f"({words.number(row['difference'], 3, signed=True)}, {words.p_equals(row['adjusted_p'])})"
             for row in rows
         ]
-        yield f"Against {label} {where} (C {other['c_index']:.3f}, n = {other['patients']:,}): {'; '.join(parts)}."
+        figures = f"C {other['c_index']:.3f}, n = {other['patients']:,}"
+        comparisons.append(f"Against {label} {where} ({figures}): {'; '.join(parts)}.")
+    return comparisons, missing
 
 
 def _c_index(row: Row) -> str:

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from survpath import fit
 from survpath.cohort.simulate import simulate
-from survpath.networks.risk.learning import fit_network
-from survpath.prognosis.model import fit
+from survpath.model.reading import read
+from survpath.networks.fitting import fit_network
 from survpath.treatment.model import fit_effects
-from survpath.workflows.reading import read
 
 
 @pytest.fixture(scope="session")

@@ -8,16 +8,16 @@ import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
+from survpath import Model, fit
 from survpath.bedside.app import create_app
 from survpath.bedside.server import required_token
 from survpath.cohort.simulate import simulate
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.files.tables import table_bytes
+from survpath.model.reading import read
 from survpath.networks.files import load_network
 from survpath.networks.guidelines.compliance import follow_guideline
-from survpath.networks.guidelines.pathways import fit_pathways
-from survpath.prognosis.model import Model, fit
-from survpath.workflows.reading import read
+from survpath.networks.what_ifs.pathways import fit_pathways
 
 TOKEN = "a-token-of-some-length"
 

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from survpath.cohort.reading import read
+from survpath import read
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.errors import DataError
 
 

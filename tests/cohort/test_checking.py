@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from survpath.cohort.checking import check
-from survpath.cohort.reading import read
+from survpath.cohort.reading import read_cohort as read
 from survpath.cohort.simulate import simulate
 
 

@@ -3,8 +3,8 @@ import tomllib
 import polars as pl
 import pytest
 
+from survpath import read
 from survpath.cohort.drafting import draft_study
-from survpath.cohort.reading import read
 from survpath.cohort.simulate import simulate
 from survpath.cohort.study.loading import load_study
 from survpath.errors import StudyError

@@ -123,7 +123,7 @@ def test_no_value_in_a_range_contradicts_what_the_range_decides(sql):
 )
 def test_results_beyond_an_assays_range(cohort_of, sql, expected):
     cohort = cohort_of("id,day,dead,end,x\n1,0,1,9,<5\n2,0,1,9,>121000\n3,0,1,9,> 200\n4,0,1,9,\n5,0,1,9,7")
-    assert decide(cohort, sql).tolist()[:4] == expected
+    assert decide(cohort.visits, sql).tolist()[:4] == expected
 
 
 def test_nan_and_undefined_results_are_missing():

@@ -1,9 +1,11 @@
 import polars as pl
 import pytest
 
+from survpath import read
 from survpath.cohort.checking import check
-from survpath.cohort.reading import read, read_visits
+from survpath.cohort.reading import read_visits
 from survpath.errors import DataError, SurvpathWarning
+from survpath.model.schema import Schema
 
 STUDY = {
     "data": {"patient": "id", "event": "dead", "end": "end"},
@@ -53,7 +55,7 @@ def test_tables_may_be_frames(patients):
 
 def test_a_model_opens_no_other_file_unless_given_the_study(patients, flat):
     cohort = read(patients, STUDY)
-    saved = cohort.study.for_saving()
+    saved = Schema.of(cohort).study
     assert ".csv" not in repr(saved)
     with pytest.raises(DataError, match="--study"):
         read_visits(patients, cohort.study, cohort.columns)

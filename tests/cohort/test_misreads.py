@@ -10,8 +10,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from survpath import read
 from survpath.cohort.checking import check
-from survpath.cohort.reading import read, read_visits
+from survpath.cohort.reading import read_visits
 from survpath.errors import DataError, StudyError
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")

@@ -4,7 +4,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read, read_table, read_visits
+from survpath.cohort.reading import read_cohort as read
+from survpath.cohort.reading import read_table, read_visits
 from survpath.cohort.reading.findings import RowError
 from survpath.errors import DataError, StudyError, SurvpathWarning
 

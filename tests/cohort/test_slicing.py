@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from survpath.cohort.reading import batches, read, read_visits
+from survpath import read
+from survpath.cohort.reading import batches, read_visits
 from survpath.cohort.simulate import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")

@@ -7,13 +7,14 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from survpath.cohort.reading import read, read_visits
+from survpath import fit, read
+from survpath.cohort.reading import read_visits
 from survpath.cohort.simulate import simulate
 from survpath.cohort.sources import delimited
 from survpath.cohort.sources.table import Upload
 from survpath.cohort.study.loading import load_study
 from survpath.errors import DataError, FileError, StudyError, SurvpathWarning
-from survpath.prognosis.model import fit
+from survpath.model.schema import Schema
 
 CLEAN = "id,day,dead,end,x\nA,0,1,9,3.5\nB,0,0,9,4.25\n"
 
@@ -212,7 +213,7 @@ def test_a_duckdb_query_can_only_select_from_its_file(tmp_path, study, write):
     with pytest.raises(StudyError, match="Cannot access file"):
         read(file, study(query=f"FROM read_csv('{write(CLEAN)}')"))
     assert len(read_visits(file, load_study(chosen), cohort.columns)) == 2  # a model's query is never run
-    assert len(read_visits(file, cohort.study.for_saving(), cohort.columns, layout=chosen)) == 1
+    assert len(read_visits(file, Schema.of(cohort).study, cohort.columns, layout=chosen)) == 1
 
 
 def test_a_duckdb_file_is_released_after_reading(tmp_path, study):

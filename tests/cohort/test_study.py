@@ -4,6 +4,7 @@ import pytest
 from survpath.cohort.reading import read_visits
 from survpath.cohort.study.loading import load_study
 from survpath.errors import StudyError
+from survpath.model.schema import _without_sources
 
 TYPED = '[data]\npatient = "id"\ntime = "day"\nevent = "dead"\nend = "end"\nunit = "months"\nevent_values = [2]\n'
 TYPED += '[slices]\ncount = 4\n[features]\nx = "auto"\ny = ["y > 1"]\n[labels]\nx = "Größe in µm"\n'
@@ -73,7 +74,6 @@ def test_a_study_from_a_model_is_checked_again(study):
 
 
 def test_a_saved_study_names_no_patient(study):
-    assert load_study(study(include="ID NOT IN ('A17')", query="FROM t WHERE id <> 'A17'")).for_saving() == load_study(
-        study()
-    )
-    assert load_study(study(include="x > 1")).for_saving().data.include == "x > 1"
+    private = load_study(study(include="ID NOT IN ('A17')", query="FROM t WHERE id <> 'A17'"))
+    assert _without_sources(private) == load_study(study())
+    assert _without_sources(load_study(study(include="x > 1"))).data.include == "x > 1"

@@ -2,18 +2,19 @@ import errno
 import json
 import zipfile
 
-import msgspec
 import numpy as np
 import polars as pl
 import pytest
 
 from survpath.errors import FileError
-from survpath.files import saved
 from survpath.files.atomic import replacing
 from survpath.files.tables import write_table
+from survpath.model.saved import Saved
 
 
-class Thing(msgspec.Struct):
+class Thing(Saved, frozen=True):
+    KIND = "model"
+
     values: np.ndarray
 
 
@@ -44,13 +45,13 @@ def test_formulas_stay_text_in_spreadsheets(tmp_path):
 
 @pytest.fixture
 def file(tmp_path):
-    saved.save(Thing(np.array([0.25, np.nan])), "model", tmp_path / "thing.json")
+    Thing(np.array([0.25, np.nan])).save(tmp_path / "thing.json")
     return tmp_path / "thing.json"
 
 
 def test_a_reindented_file_opens_whole(file):
     file.write_text(json.dumps(json.loads(file.read_text()), indent=2, sort_keys=True))
-    np.testing.assert_array_equal(saved.load(Thing, "model", file).values, [0.25, np.nan])
+    np.testing.assert_array_equal(Thing.load(file).values, [0.25, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -65,4 +66,4 @@ def test_a_reindented_file_opens_whole(file):
 def test_a_damaged_newer_or_other_file_is_refused(file, old, new, message):
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(FileError, match=message):
-        saved.load(Thing, "model", file)
+        Thing.load(file)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from survpath.learners.arms import FOLDS, Sample
+from survpath.learners.arms import Sample
 from survpath.learners.propensity import chance, cross_fit_propensity, logistic
 
 
@@ -21,6 +21,6 @@ def test_a_corner_in_which_everyone_is_treated_is_found():
     x = rng.normal(size=(3000, 4))
     treated = (rng.random(3000) < 0.5) | ((x[:, 0] > 0.3) & (x[:, 1] > 0.2))
     rows = Sample(x, np.ones(3000), np.ones(3000, bool), treated, np.arange(3000))
-    found = chance(cross_fit_propensity(rows, rows.folds(FOLDS, 0), 0)[1])
+    found = chance(cross_fit_propensity(rows, rows.folds(0), 0)[1])
     assert np.median(found[(x[:, 0] > 0.5) & (x[:, 1] > 0.5)]) > 0.95
     assert np.median(found[x[:, 0] < 0]) == pytest.approx(0.5, abs=0.05)

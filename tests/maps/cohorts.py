@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from survpath.cohort.reading import read
+from survpath import read
 
 DATA = {"patient": "id", "time": "day", "event": "dead", "end": "end"}
 

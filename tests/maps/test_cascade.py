@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.cohort.simulate import simulate
 from survpath.maps.cascade import find_splits
 from survpath.maps.growing import grow
@@ -80,7 +80,7 @@ def test_of_duplicate_rules_the_first_is_kept_and_the_other_is_explained():
 
 def test_too_few_deaths_are_given_as_the_reason():
     cohort = read(followed(13, 0), study(slices={"count": 9}))
-    assert "where 14 are needed" in grow(cohort).nodes[0].decision.reason
+    assert "where 14 are needed" in str(grow(cohort).nodes[0].decision.reason)
 
 
 def test_the_tie_method_reaches_the_hazard_ratio():

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import survpath
+from survpath.analyses.summary import summarise
 from survpath.maps.cascade import find_splits
 from survpath.maps.routing import route
 from survpath.stats.curves import kaplan_meier
-from survpath.workflows.summary import summarise
 from tests.maps.cohorts import one_visit_each
 
 DATA = {"patient": "id", "time": "month", "end": "end", "event": "dead", "unit": "months"}
@@ -115,7 +115,10 @@ def test_a_patient_table_of_survivors_does_not_stand_for_everyone_at_time_zero()
             "features": {"frail": "auto", "marker": "auto"},
         }
         tables = {"data": table.select("id", "end", "dead", "frail"), "labs": visits.select("id", "month", marker=1)}
-        return summarise(survpath.read(tables, study)).survival
+        cohort = survpath.read(tables, study)
+        read, *changes, analysed = cohort.flow
+        assert read.rows - sum(step.rows for step in changes) == analysed.rows
+        return summarise(cohort).survival
 
     visits = seen_late(5)
     with pytest.warns(survpath.SurvpathWarning, match="only those who lived to be seen"):
@@ -202,7 +205,7 @@ def test_a_network_counts_from_a_moment_that_is_known_on_the_day(visits, options
 
 
 def test_a_guideline_counts_the_treated_and_the_untreated_from_the_same_moment():
-    from survpath.workflows.network_summary import summarise_guideline
+    from survpath.analyses.network_summary import summarise_guideline
 
     visits = seen_every(1, patients(3000, 11)).with_columns(drug=(pl.col("id") % 2 == 0) & (pl.col("month") == 1))
     cohort = read(visits, treatments={"drug": "drug"}, network={"slice": 2})

@@ -5,8 +5,7 @@ import tomllib
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read
-from survpath.prognosis.model import fit
+from survpath import fit, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 

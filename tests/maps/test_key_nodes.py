@@ -1,6 +1,7 @@
+import numpy as np
 import polars as pl
 
-from survpath.cohort.reading import read
+from survpath import fit, read
 from survpath.cohort.simulate import simulate
 from survpath.maps.growing import grow
 
@@ -35,5 +36,16 @@ def test_where_no_node_qualifies_the_nearest_says_what_it_lacked():
         planted.visits, planted.study | {"key_nodes": {"treatment": "resection", "chance_share": 0.99}}
     )
     assert node.path == "y"
-    assert key.lacks == ["over 99% of treated patients reaching the better side"]
-    assert "association" in key.evidence
+    assert list(map(str, key.lacks)) == ["over 99% of treated patients reaching the better side"]
+    assert "association" in key.in_words()
+
+
+def test_a_node_whose_survivors_were_never_seen_again_is_not_incurable():
+    def flags(survivors):
+        months = np.append(np.linspace(0.5, 4, 60), np.full(survivors, 40.0))
+        table = pl.DataFrame({"t": months, "e": months < 40, "x": 0})
+        study = {"data": {"follow_up": "t", "event": "e", "unit": "months"}, "features": {"x": "auto"}}
+        return fit(table, study, method="cascade", individual=False).map.flags()
+
+    assert "incurable" in flags(survivors=3)
+    assert "incurable" not in flags(survivors=30)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survpath.networks.core.network import Node, build
+from survpath.networks.core.network import Variable, build
 from survpath.networks.files import load_network
 
 
@@ -35,7 +35,7 @@ def random_network():
             parents = [nodes[i] for i in random.permutation(number)[: random.integers(4)]]
             states = [f"state {i}" for i in range(random.integers(2, 5))]
             table = random.dirichlet(np.ones(len(states)), [len(parent.states) for parent in parents])
-            nodes.append(Node(f"node {number}", states, [parent.name for parent in parents], table))
+            nodes.append(Variable(f"node {number}", states, [parent.name for parent in parents], table))
         return build(nodes)
 
     return make

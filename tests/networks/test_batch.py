@@ -4,7 +4,7 @@ from pytest import approx
 
 from survpath.errors import StudyError
 from survpath.networks.core import agrum, batch
-from survpath.networks.core.network import Node, build
+from survpath.networks.core.network import Variable, build
 
 
 @pytest.mark.parametrize("wide", [1024, 1])
@@ -28,15 +28,17 @@ def test_a_joint_posterior_has_its_axes_in_the_order_asked(random_network):
 
 
 def test_hundreds_of_rare_findings_do_not_underflow():
-    signs = [Node(f"s{i}", ["y", "n"], ["cause"], np.array([[1e-3, 1 - 1e-3]] * 2)) for i in range(400)]
-    network = build([Node("cause", ["a", "b"], [], np.array([0.3, 0.7])), *signs])
+    signs = [Variable(f"s{i}", ["y", "n"], ["cause"], np.array([[1e-3, 1 - 1e-3]] * 2)) for i in range(400)]
+    network = build([Variable("cause", ["a", "b"], [], np.array([0.3, 0.7])), *signs])
     assert batch.posterior(network, {node.name: np.array([0]) for node in signs}, ["cause"], 1)[0] == approx([0.3, 0.7])
 
 
 def test_a_network_too_dense_for_exact_inference_is_refused():
-    roots = [Node(f"r{i}", list("abcdefghij"), [], np.full(10, 0.1)) for i in range(10)]
+    roots = [Variable(f"r{i}", list("abcdefghij"), [], np.full(10, 0.1)) for i in range(10)]
     pairs = [
-        Node(f"p{i}{j}", ["y", "n"], [f"r{i}", f"r{j}"], np.full((10, 10, 2), 0.5)) for i in range(10) for j in range(i)
+        Variable(f"p{i}{j}", ["y", "n"], [f"r{i}", f"r{j}"], np.full((10, 10, 2), 0.5))
+        for i in range(10)
+        for j in range(i)
     ]
     network = build(roots + pairs)
     with pytest.raises(StudyError, match="too densely connected"):

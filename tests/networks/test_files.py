@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from survpath.errors import FileError, StudyError
-from survpath.networks.core.network import Node, build, spread
+from survpath.networks.core.network import Variable, build, spread
 from survpath.networks.files import load_network
 from survpath.networks.model import NetworkModel
 
@@ -66,9 +66,11 @@ def table_as(node, original):
 
 @pytest.mark.parametrize("suffix", FORMS)
 def test_awkward_names_and_numeric_labels_survive_every_form(tmp_path, suffix):
-    size = Node("tumour size (cm)", ["<2 cm", "2 cm", 'a, "b" --> é'], [], np.array([0.2, 0.3, 0.5]), cuts=[2.0, 5.0])
-    grade = Node("table", ["1", "2", "0"], [], np.array([0.1, 0.2, 0.7]), settable=False)
-    risk = Node("风险", ["高", "低"], [grade.name, size.name], np.random.default_rng(0).dirichlet([1, 1], (3, 3)))
+    size = Variable(
+        "tumour size (cm)", ["<2 cm", "2 cm", 'a, "b" --> é'], [], np.array([0.2, 0.3, 0.5]), cuts=[2.0, 5.0]
+    )
+    grade = Variable("table", ["1", "2", "0"], [], np.array([0.1, 0.2, 0.7]), settable=False)
+    risk = Variable("风险", ["高", "低"], [grade.name, size.name], np.random.default_rng(0).dirichlet([1, 1], (3, 3)))
     NetworkModel(build([size, grade, risk], "A & B")).save(tmp_path / f"é network{suffix}")
     network = load_network(tmp_path / f"é network{suffix}").network
     assert network.title == "A & B"

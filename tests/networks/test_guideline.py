@@ -8,8 +8,8 @@ from survpath.errors import DataError, StudyError
 from survpath.networks.files import load_network
 from survpath.networks.guidelines.compliance import follow_guideline
 from survpath.networks.guidelines.guideline import load_guideline
-from survpath.networks.guidelines.pathways import fit_pathways
-from survpath.networks.guidelines.what_if import if_all_compliant, what_if
+from survpath.networks.what_ifs.pathways import fit_pathways
+from survpath.networks.what_ifs.what_if import if_all_compliant, what_if
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 GUIDELINE = {

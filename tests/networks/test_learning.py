@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.cohort.simulate import simulate
 from survpath.errors import DataError, NotEstimableError, StudyError, SurvpathWarning
 from survpath.networks.core.explanation import arc_strengths, markov_blanket
 from survpath.networks.files import load_network
+from survpath.networks.fitting import fit_network
 from survpath.networks.risk import hazard
-from survpath.networks.risk.learning import fit_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 HORIZONS = [12, 24, 36]
@@ -163,7 +163,7 @@ def test_ties_leave_no_state_nearly_empty_and_a_value_beyond_training_is_noted(s
     fitted = fit(frame, study | {"features": {"nodes": "auto"}}, **FIXED | {"bins": 5})
     assert fitted.network["nodes"].table.min() > 0.1
     notes = fitted.predict([{"id": n, "nodes": n, "given": 0} for n in (3, 300)])["note"]
-    assert notes[0] is None and "nodes is outside the range seen in training (0 to" in notes[1]
+    assert notes[0] is None and "outside the range seen in training: nodes (0 to" in notes[1]
 
 
 def test_an_unseen_level_is_named_and_summed_out(model):

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.errors import StudyError
-from survpath.networks.risk.learning import fit_network
+from survpath.networks.fitting import fit_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 

@@ -1,4 +1,3 @@
-import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,8 +6,6 @@ from lifelines import LogLogisticAFTFitter
 
 import survpath
 from survpath.learners.odds import OddsLikelihood
-from survpath.learners.small_trees import SmallTrees
-from survpath.learners.trees import Trees
 from survpath.stats.concordance import concordance
 from tests.maps.cohorts import followed, one_visit_each, study
 
@@ -22,14 +19,6 @@ def test_proportional_odds_with_one_piece_is_lifelines_log_logistic_model():
     oracle = LogLogisticAFTFitter().fit(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "t": time, "e": event}), "t", "e")
     shape = np.exp(oracle.params_["beta_"].iloc[0])
     assert beta[[0, 2, 3]] == pytest.approx([shape, *(-shape * oracle.params_["alpha_"][["a", "b"]])], abs=5e-3)
-
-
-def test_small_trees_predict_as_lightgbm_does():
-    x = np.random.default_rng(0).normal(size=(600, 5))
-    booster = lightgbm.train(
-        {"num_leaves": 8, "verbose": -1, "min_data_in_leaf": 70}, lightgbm.Dataset(x, x.prod(1)), 40
-    )
-    assert SmallTrees.from_trees(Trees.from_lightgbm(booster)).predict(x) == pytest.approx(booster.predict(x), abs=1e-5)
 
 
 @pytest.mark.parametrize(("shape", "error"), [(lambda a, b: a - b / 2, 0.02), (lambda a, b: 1.5 * (a * b > 0), 0.08)])

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from survpath import cohort_report, fit, read, simulate
+from survpath.analyses.cohort_report import analyse_cohort
 from survpath.errors import NotEstimableError, StudyError
 from survpath.report.cohort import present
 from survpath.treatment.nodes import NodeEffect
 from survpath.treatment.simulation import simulate_treatment
-from survpath.workflows.cohort_report import analyse_cohort
 
 TAG = "<img src=x onerror=alert(1)>"
 QUICK = {"refits": 3, "folds": 2}

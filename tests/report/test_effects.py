@@ -1,12 +1,11 @@
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read
+from survpath import fit, read
+from survpath.analyses.effects import analyse_effects
 from survpath.errors import DataError, StudyError, SurvpathWarning
-from survpath.prognosis.model import fit
 from survpath.report.effects import effects_report
 from survpath.treatment.simulation import Scenario, simulate_treatment, simulate_treatment_visits
-from survpath.workflows.effects import analyse_effects
 
 
 def test_the_report_finds_a_planted_modifier_and_keeps_text_as_text(open_page):

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from survpath import words
+from survpath.charts.theme import values
 from survpath.errors import FileError
 from survpath.report.figures import save_chart
 from survpath.report.frame import Report
-from survpath.report.theme import values
 
 TAG = '<img src=x onerror="alert(1)"></script>'
 

@@ -6,18 +6,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read
+from survpath import fit, read
+from survpath.analyses.nodes import node_curves, transitions, treatment_curves
+from survpath.charts.map_layout import lay_out
 from survpath.cohort.simulate import simulate
-from survpath.prognosis.model import fit
 from survpath.report.charts import chart
 from survpath.report.curves import survival_panel
 from survpath.report.figures import to_svg
 from survpath.report.frame import Report
 from survpath.report.map_files import to_dot, to_graphml
-from survpath.report.map_layout import lay_out
 from survpath.stats.curves import kaplan_meier
 from survpath.stats.outcome import Outcome
-from survpath.workflows.nodes import node_curves, transitions, treatment_curves
 
 # The halo behind a rule is a second, white copy of its text.
 TEXTS = """[...document.querySelectorAll('figure svg text:not([stroke])')].map(text => {

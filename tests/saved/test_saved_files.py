@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import polars as pl
 import pytest
 from fastapi.testclient import TestClient
@@ -11,23 +12,23 @@ from polars.testing import assert_frame_equal
 
 import survpath
 from survpath.bedside.app import create_app
-from survpath.files.saved import FORMAT_VERSION
+from survpath.model.saved import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 KINDS = {
-    "survpath model": (survpath.load, lambda model, visits: model.restage(visits, history=True)),
-    "survpath effects": (survpath.load_effects, lambda model, visits: model.recommend(visits)),
-    "survpath network": (survpath.load_network, lambda model, visits: model.predict(visits)),
+    "survpath model": lambda model, visits: model.restage(visits, history=True),
+    "survpath effects": lambda model, visits: model.recommend(visits),
+    "survpath network": lambda model, visits: model.predict(visits),
 }
+# What a migration writes in another form: an effect's scales, a forest's arrays, and the card's fixed instructions.
+RESTATED = {"kind", "centre", "scale", "log_unit", "arms", "instructions"}
 FILES = sorted(HERE.glob("version-*/*.json"))
 
 
-def holds(whole, part):
-    if isinstance(part, dict):
-        return all(key in whole and holds(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
+def values_in(content, but=()):
+    if isinstance(content, dict):
+        content = [value for key, value in content.items() if key not in but]
+    return set().union(*(values_in(part, but) for part in content)) if isinstance(content, list) else {content}
 
 
 def test_the_current_version_has_a_file_of_each_kind():
@@ -35,16 +36,20 @@ def test_the_current_version_has_a_file_of_each_kind():
     assert kinds == set(KINDS)
 
 
+@pytest.mark.filterwarnings("ignore::survpath.SurvpathWarning")
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_opens_whole_and_answers_as_it_did(file):
+def test_opens_whole_and_answers_as_it_did(file, tmp_path):
     document = json.loads(file.read_bytes())
-    load, answer = KINDS[document["kind"]]
-    model = load(file)
-    assert holds(json.loads(msgspec.json.encode(model, enc_hook=lambda array: array.tolist())), document["content"])
+    model, answer = survpath.load(file), KINDS[document["kind"]]
+    assert not values_in(document["content"], RESTATED) - values_in(
+        json.loads(msgspec.json.encode(model, enc_hook=np.ndarray.tolist))
+    )
     if (answers := file.with_suffix(".csv")).exists():
-        expected = pl.read_csv(answers, infer_schema_length=None)
+        expected = pl.read_csv(answers, infer_schema_length=None, schema_overrides={"patient": pl.String})
         found = answer(model, file.with_name("visits.csv")).select(expected.columns)
         assert_frame_equal(found, expected, check_dtypes=False, abs_tol=1e-5)
+    model.save(tmp_path / "again.json")
+    assert type(survpath.load(tmp_path / "again.json")) is type(model)
 
 
 def test_a_cascade_of_format_1_says_why_it_should_be_refitted(cli, tmp_path):

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from survpath import staging
-from survpath.cohort.reading import read
+from survpath import read, staging
 from survpath.cohort.simulate import simulate
 from survpath.cohort.study.loading import load_study, read_toml
 from survpath.errors import StudyError

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from survpath.stats import concordance as statistics
-from survpath.stats.concordance import Estimate, mean_of
+from survpath.stats.concordance import Estimate
 from survpath.stats.outcome import Outcome
+from survpath.validation.figures import Figure, MeanFigure
 
 
 def concordance(time, event, risk, patient=None, **options):
@@ -103,5 +104,8 @@ def test_a_missing_risk_is_refused():
 
 def test_repeating_the_same_patients_adds_no_precision():
     one = concordance(*tied_sample()[:3])
-    mean = mean_of([one, one, Estimate.missing(120)])
+    running = MeanFigure(120)
+    for estimate in (one, one, Estimate.missing(120)):
+        running.add(Figure(estimate, estimate, np.arange(120)))
+    mean = running.figure.estimate
     assert (mean.value, mean.error) == pytest.approx((one.value, one.error))

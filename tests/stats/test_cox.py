@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lifelines import CoxPHFitter
+from msgspec.structs import astuple
 
-from survpath.stats.cox import CoxLikelihood, breslow, fit_cox, two_group_hazard_ratio
+from survpath.stats.cox import CoxLikelihood, baseline_hazard, fit_cox
+from survpath.stats.hazard_ratio import hazard_ratio
 from survpath.stats.normal import chi_square_p
+from survpath.stats.outcome import Outcome
 
 
 def sample(seed, rows=200):
@@ -23,14 +26,14 @@ def in_r(values):
 @pytest.mark.parametrize(("ties", "coefficient"), [("efron", 1.676857), ("breslow", 1.475285)])
 def test_therneaus_six_patients(ties, coefficient):
     time, event = np.array([1, 1, 6, 6, 8, 9]), np.array([1, 0, 1, 1, 0, 1], dtype=bool)
-    fit = fit_cox(time, event, np.array([1, 1, 1, 0, 0, 0]), ties=ties)
+    fit = fit_cox(Outcome(time, event), np.array([1, 1, 1, 0, 0, 0]), ties=ties)
     assert fit.coefficients[0] == pytest.approx(coefficient, abs=1e-6)
 
 
 @pytest.mark.parametrize("rows", [60, 2000])
 def test_agrees_with_lifelines(rows):
     time, event, x = sample(1, rows)
-    fit = fit_cox(time, event, x)
+    fit = fit_cox(Outcome(time, event), x)
     oracle = CoxPHFitter().fit(
         pd.DataFrame(x).assign(time=time, event=event), "time", "event", fit_options={"r_precision": 1e-14}
     )
@@ -39,37 +42,53 @@ def test_agrees_with_lifelines(rows):
     assert fit.log_likelihood == pytest.approx(oracle.log_likelihood_, abs=1e-6)
 
 
-def test_breslow_ties_and_baseline_agree_with_r(rscript):
-    time, event, x = sample(2)
-    fit = fit_cox(time, event, x[:, :2], ties="breslow")
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+@pytest.mark.parametrize("rows", [50, 900])
+def test_weights_and_robust_errors_agree_with_r(rscript, ties, rows):
+    time, event, x = sample(2, rows)
+    x, weight = x[:, :2], np.random.default_rng(0).uniform(0.2, 3, rows).round(2)
+    outcome = Outcome(time, event, weight=weight)
+    fit = fit_cox(outcome, x, ties=ties)
+    influence = CoxLikelihood(outcome, ties).score_residuals(x, fit.coefficients) @ fit.covariance
+    columns = {"t": time, "e": event, "a": x[:, 0], "b": x[:, 1], "w": weight}
     expected = rscript(
-        f"t <- {in_r(time)}\ne <- {in_r(event)}\na <- {in_r(x[:, 0])}\nb <- {in_r(x[:, 1])}\n"
-        "f <- coxph(Surv(t, e) ~ a + b, ties = 'breslow'); h <- basehaz(f, centered = FALSE)\n"
-        "cat(coef(f), sqrt(diag(vcov(f))), f$loglik, max(h$hazard[h$time <= 10]))"
+        "".join(f"{name} <- {in_r(values)}\n".replace(",", ",\n") for name, values in columns.items())
+        + f"f <- coxph(Surv(t, e) ~ a + b, weights = w, ties = '{ties}', robust = TRUE)\n"
+        "cat(coef(f), sqrt(diag(f$naive.var)), sqrt(diag(f$var)), f$loglik[2] - f$loglik[1])"
     )
-    baseline = breslow(time, event, x[:, :2] @ fit.coefficients, np.array([10.0]))
-    found = [*fit.coefficients, *fit.standard_errors, fit.null_log_likelihood, fit.log_likelihood, *baseline]
-    assert found == pytest.approx(expected, abs=1e-5)
+    gain = fit.log_likelihood - fit.null_log_likelihood
+    found = [*fit.coefficients, *fit.standard_errors, *np.linalg.norm(influence, axis=0), gain]
+    assert found == pytest.approx(expected, rel=1e-5, abs=1e-6)
+
+
+def test_the_baseline_agrees_with_r(rscript):
+    time, event, x = sample(2)
+    log_hazards = x[:, 1] * fit_cox(Outcome(time, event), x[:, 1]).coefficients
+    expected = rscript(
+        f"t <- {in_r(time)}\ne <- {in_r(event)}\nb <- {in_r(x[:, 1])}\n"
+        "h <- basehaz(coxph(Surv(t, e) ~ b), centered = FALSE); cat(max(h$hazard[h$time <= 10]))"
+    )
+    assert baseline_hazard(Outcome(time, event), log_hazards, np.array([10.0])) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_perfect_separator_wins_by_likelihood_ratio_and_is_flagged():
     time, event, first_half = np.arange(1.0, 41), np.ones(40, dtype=bool), np.arange(40) < 20
-    fit = fit_cox(time, event, first_half)
+    fit = fit_cox(Outcome(time, event), first_half)
     assert fit.unbounded[0]
     assert chi_square_p(2 * (fit.log_likelihood - fit.null_log_likelihood)) == pytest.approx(8e-13, rel=0.05)
-    ratio, lower, upper, _ = two_group_hazard_ratio(time, event, first_half)
+    ratio, lower, upper, _ = astuple(hazard_ratio(Outcome(time, event), first_half))
     assert ratio is None and upper is None and lower > 10
 
 
 def test_constant_and_duplicate_columns_are_set_aside():
     time, event, x = sample(3)
-    fit = fit_cox(time, event, np.column_stack([x, np.full(len(x), 0.1), 1 - x[:, 1]]))
+    fit = fit_cox(Outcome(time, event), np.column_stack([x, np.full(len(x), 0.1), 1 - x[:, 1]]))
     assert fit.set_aside.tolist() == [False, False, False, True, True]
-    assert fit.coefficients[:3] == pytest.approx(fit_cox(time, event, x).coefficients)
+    assert fit.coefficients[:3] == pytest.approx(fit_cox(Outcome(time, event), x).coefficients)
 
 
 def test_no_deaths_give_no_estimate():
-    fit = fit_cox(np.arange(1.0, 5), np.zeros(4, dtype=bool), np.array([0, 1, 0, 1]))
+    fit = fit_cox(Outcome(np.arange(1.0, 5), np.zeros(4, dtype=bool)), np.array([0, 1, 0, 1]))
     assert fit.set_aside[0] and fit.log_likelihood == 0
 
 
@@ -78,15 +97,17 @@ def test_patterns_and_leave_one_out_batches_equal_separate_fits(seed):
     time, event, x = sample(seed, 80)
     x[:, 0] = x[:, 0] > 50
     patterns, pattern = np.unique(x, axis=0, return_inverse=True)
-    batch = CoxLikelihood(time, event, pattern=pattern).maximise(patterns, np.ones((3, 3)), ~np.eye(3, dtype=bool))
-    alone = [fit_cox(time * 7.1, event, np.delete(x, column, axis=1)).log_likelihood for column in range(3)]
+    batch = CoxLikelihood(Outcome(time, event), pattern=pattern).maximise(
+        patterns, np.ones((3, 3)), ~np.eye(3, dtype=bool)
+    )
+    alone = [fit_cox(Outcome(time * 7.1, event), np.delete(x, column, axis=1)).log_likelihood for column in range(3)]
     assert batch.log_likelihood == pytest.approx(alone, abs=1e-6)
 
 
 @pytest.mark.parametrize("rows", [30, 900])
 def test_gradient_matches_finite_differences(rows):
     time, event, x = sample(4, rows)
-    likelihood, log_hazards, direction = CoxLikelihood(time, event), x[:, 0] / 20, x[:, 1]
+    likelihood, log_hazards, direction = CoxLikelihood(Outcome(time, event)), x[:, 0] / 20, x[:, 1]
     up, down = (likelihood.of_log_hazards(log_hazards + step * direction)[0] for step in (1e-5, -1e-5))
     assert likelihood.of_log_hazards(log_hazards)[1] @ direction == pytest.approx((up - down) / 2e-5, rel=1e-5)
 
@@ -95,7 +116,10 @@ def test_gradient_matches_finite_differences(rows):
 def test_the_two_group_ratio_equals_the_general_fit(seed, ties, coarseness):
     time, event, x = sample(seed, 25 * coarseness)
     time, group = np.ceil(time / coarseness), x[:, 1] == 1
-    fit, (ratio, lower, _, p) = fit_cox(time, event, group, ties=ties), two_group_hazard_ratio(time, event, group, ties)
+    fit, (ratio, lower, _, p) = (
+        fit_cox(Outcome(time, event), group, ties=ties),
+        astuple(hazard_ratio(Outcome(time, event), group, ties)),
+    )
     assert p == pytest.approx(chi_square_p(2 * (fit.log_likelihood - fit.null_log_likelihood)), abs=1e-6)
     assert (ratio is None) == fit.unbounded[0]
     if ratio:

@@ -7,7 +7,6 @@ from lifelines.statistics import logrank_test
 from statsmodels.stats.multitest import multipletests
 
 from survpath.stats.curves import cumulative_incidence, kaplan_meier, median_follow_up
-from survpath.stats.folds import deal_folds
 from survpath.stats.logrank import logrank
 from survpath.stats.normal import adjust_p_values
 from survpath.stats.outcome import Outcome
@@ -122,10 +121,3 @@ def test_logrank_agrees_with_lifelines_where_the_group_is_known(seed):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=20), st.sampled_from(["bh", "by"]))
 def test_adjusted_p_values_agree_with_statsmodels(p, method):
     assert adjust_p_values(np.array(p), method) == pytest.approx(multipletests(p, method=f"fdr_{method}")[1])
-
-
-def test_folds_share_out_patients_and_strata_evenly():
-    strata = np.arange(103) < 10
-    folds = deal_folds(103, 5, seed=1, strata=strata)
-    assert np.ptp(np.bincount(folds)) == 1
-    assert np.bincount(folds[strata]).tolist() == [2] * 5

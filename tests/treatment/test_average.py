@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from benchmarks.treatment import breast_cohorts
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.maps.growing import grow
 from survpath.treatment.average import average_effects
 from survpath.treatment.evaluation import evaluate
@@ -48,7 +48,7 @@ def test_a_node_without_treated_patients_gets_a_reason():
     frame, study = simulate_treatment_visits(200)
     cohort = read(frame.with_columns(therapy=0), study)
     [effect] = node_effects(cohort, grow(cohort), "therapy", [1])
-    assert effect.summary == "The data cannot tell: 0 treated patients, where 10 are needed."
+    assert effect.summary == "The data cannot tell: too few treated patients (0, where 10 are needed)."
 
 
 @pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")

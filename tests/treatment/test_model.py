@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.errors import StudyError
 from survpath.learners.ensemble import LEARNERS
 from survpath.treatment.explain import explain_effects, explain_findings
@@ -68,6 +68,7 @@ def test_the_cox_learner_agrees_with_lifelines():
 
     frame, study = simulate_treatment(600)
     advice = fit_effects(read(frame, study), "therapy", learner="cox").advise(frame.head(5))
+    frame = frame.with_columns(x.clip(x.quantile(0.005), x.quantile(0.995)) for x in frame[FINDINGS])  # as encoded
     for arm in (0, 1):
         rows = frame.filter(therapy=arm).select("months", "died", *FINDINGS).to_dict(as_series=False)
         fit = CoxPHFitter().fit(DataFrame(rows), "months", "died")
@@ -89,7 +90,7 @@ def test_an_answer_depends_on_that_patient_alone(model):
     [
         ({"x10": "middle"}, "x10 is 'middle'", False),
         ({"x1": None}, "x1 is needed", False),
-        ({"x3": 40}, "x3 is 40, outside the cohort's range", False),
+        ({"x3": 40}, "outside the range seen in training: x3", False),
         ({"x1": 3.2, "x2": -3, "x3": 2.5}, "almost always treated", True),
     ],
 )
@@ -143,7 +144,7 @@ def test_survshap_values_add_up_and_sampling_comes_close(model):
 
 def test_what_cannot_be_honoured_is_refused():
     frame, study = simulate_treatment_visits(200)
-    with pytest.raises(StudyError, match="must be read first"):
+    with pytest.raises(StudyError, match="needs its study"):
         fit_effects(frame, "therapy")
     cohort = read(frame, study)
     with pytest.raises(TypeError, match="as_of applies while visits are read"):

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survpath.cohort.reading import read
+from survpath import read
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.treatment.adjustment import describe_visits
 from survpath.treatment.simulation import simulate_treatment, simulate_treatment_visits
@@ -34,7 +34,7 @@ def test_unknown_treatment_is_not_taken_as_untreated():
     with pytest.warns(SurvpathWarning, match="40 rows do not say"):
         trial = emulate(read(frame, study), "Therapy")
     assert (~trial.rows.treated).sum() == (frame["therapy"] == 0).sum()
-    with pytest.raises(NotEstimableError, match=r"0 untreated patients.*coalesce\(therapy = 1, false\)"):
+    with pytest.raises(NotEstimableError, match=r"untreated patients \(0,.*coalesce\(therapy = 1, false\)"):
         emulate(read(frame.with_columns(pl.col("therapy").replace(0, None)), study), "therapy")
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from survpath.cohort.simulate import simulate
-from survpath.workflows.reading import read
+from survpath.model.reading import read
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from survpath import parallel
+from survpath.analyses.compare import compare
+from survpath.analyses.stability import split_stability
 from survpath.errors import StudyError
 from survpath.maps.growing import grow
-from survpath.validation.stability import split_stability
-from survpath.workflows.compare import compare
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}

@@ -3,9 +3,8 @@ import polars as pl
 import pytest
 
 from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.model.reading import read, read_with_tests
 from survpath.validation.external import like_training
-from survpath.workflows.cohorts import read_cohorts
-from survpath.workflows.reading import read
 
 STUDY = {"data": {"follow_up": "days", "event": "dead"}, "features": {"grade": "auto", "albumin": "auto"}}
 
@@ -45,4 +44,4 @@ def test_an_external_cohort_is_never_joined_to_the_training_cohort_s_other_table
     data = {"patient": "id", "time": "day", "end": "last", "event": "dead"}
     study = STUDY | {"data": data, "tables": {"labs": {"file": "labs.csv"}}}
     with pytest.raises(StudyError, match=r"training cohort's labs\.csv"):
-        read_cohorts(tmp_path / "ours.csv", study, {"other": tmp_path / "theirs.csv"})
+        read_with_tests(tmp_path / "ours.csv", study, {"other": tmp_path / "theirs.csv"})

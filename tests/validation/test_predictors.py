@@ -5,13 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from survpath import staging
-from survpath.prognosis.model import load
+from survpath import load, staging
+from survpath.model.reading import read
+from survpath.prognosis.fitting import as_learned, learn_models
 from survpath.validation.landmark import Encoder, learn_landmark_cox
-from survpath.validation.models import learn_models, predictors_of
 from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all, scored_visits
 from survpath.validation.stages import learn_stage_curves, with_stages
-from survpath.workflows.reading import read
 
 MONTHS = np.array([0.0, 6, 12])
 LEARNERS = [
@@ -29,7 +28,7 @@ def cohort(simulated):
 
 def test_a_fold_s_own_outcomes_never_reach_its_predictions(cohort):
     folds = deal_patients(cohort, 2, seed=0)
-    held = pl.Series(folds[cohort.patient] == 0)
+    held = pl.Series(folds.of_row[cohort.patient] == 0)
     visits = cohort.visits.with_columns(
         _event=pl.col("_event") ^ held, _months_left=pl.col("_months_left") * (1 + 2 * held.cast(pl.Float64))
     )
@@ -46,7 +45,7 @@ def test_a_fold_s_own_outcomes_never_reach_its_predictions(cohort):
 
 
 def test_models_are_scored_on_what_restage_answers(cohort):
-    learned, rows = LEARNERS[0](cohort), np.flatnonzero(scored_visits(cohort) & cohort.newest)
+    learned, rows = LEARNERS[0](cohort), np.intersect1d(scored_visits(cohort), np.flatnonzero(cohort.newest))
     keys = pl.DataFrame({"patient": cohort.patients["patient"][cohort.patient[rows]], "slice": cohort.slice[rows]})
     for system, prefix in ("cascade", ""), ("fused", ""), ("individual", "individual_"):
         answers = learned.models.get(system, learned.models["cascade"]).restage(cohort, history=True)
@@ -58,7 +57,7 @@ def test_models_are_scored_on_what_restage_answers(cohort):
 
 def test_the_reference_is_a_ridge_cox_model_of_its_slice(cohort, rscript, tmp_path):
     rows = cohort.visits_in(2)
-    x = Encoder.learn(cohort, np.flatnonzero(scored_visits(cohort))).encode(cohort, rows)
+    x = Encoder.learn(cohort, scored_visits(cohort)).encode(cohort, rows)
     each = np.bincount(cohort.patient[rows])
     theta = 5 * (each**2).sum() / each.sum()
     np.savetxt(tmp_path / "rows.txt", np.column_stack([cohort.months_left[rows], cohort.event[rows], x]))
@@ -93,9 +92,9 @@ def test_stages_keep_their_published_order_and_share_a_scale_between_cohorts():
 
 
 def test_a_saved_model_predicts_as_it_did_when_fitted(cohort, tmp_path):
-    learned, rows = LEARNERS[0](cohort), np.flatnonzero(scored_visits(cohort))
+    learned, rows = LEARNERS[0](cohort), scored_visits(cohort)
     learned.models["fused"].save(tmp_path / "model.json")
-    predictors = predictors_of(load(tmp_path / "model.json"))
+    predictors = as_learned(load(tmp_path / "model.json")).predictors
     assert set(predictors) == {"fused", "individual"}
     for name, predict in predictors.items():
         assert predict(cohort, rows, MONTHS).risk == pytest.approx(learned.predictors[name](cohort, rows, MONTHS).risk)

@@ -6,7 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from survpath.stats.concordance import concordance
-from survpath.validation.predictors import Predicted, Prediction, scored_visits
+from survpath.validation.predictors import Predicted, scored_visits
+from survpath.validation.scored import Prediction
 from survpath.validation.scoring import score
 
 
@@ -14,7 +15,9 @@ from survpath.validation.scoring import score
 def predicted(simulated):
     """A good system, and a poorer one that scores two patients in three."""
     cohort, rng = simulated(400), np.random.default_rng(0)
-    rows = np.flatnonzero(scored_visits(cohort) & cohort.newest)  # R would pair two visits of one patient
+    rows = np.intersect1d(
+        scored_visits(cohort), np.flatnonzero(cohort.newest)
+    )  # R would pair two visits of one patient
     good = -np.log(cohort.months_left[rows]) + rng.normal(size=len(rows))
     poor = np.where(
         cohort.patient[rows] % 3 > 0, (good + 2 * rng.normal(size=len(cohort))[cohort.patient[rows]]).round(), np.nan

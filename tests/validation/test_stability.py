@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 import pytest
 
+from survpath.analyses.stability import split_stability
 from survpath.errors import StudyError
 from survpath.maps.cascade import find_splits
 from survpath.maps.growing import grow
-from survpath.validation.stability import split_stability
 
 
 def test_planted_splits_recur_and_splits_of_another_cohort_do_not(simulated):
@@ -15,7 +18,11 @@ def test_planted_splits_recur_and_splits_of_another_cohort_do_not(simulated):
     assert found.select("node", "slice", "same_place", "same_feature").row(0) == ("root", 1, 1.0, 1.0)
     assert found["same_place"].mean() > 0.8
     assert (found["same_feature"] >= np.maximum(found["same_place"], found["same_rule"])).all()
-    assert split_stability(simulated(300, kind="null"), cascade, refits=10)["same_place"].mean() < 0.2
+    order = np.random.default_rng(0).permutation(planted.visits.height)
+    shuffled = replace(
+        planted, visits=planted.visits.with_columns(pl.col(*planted.columns, "^_rule:.*$").gather(order))
+    )
+    assert split_stability(shuffled, cascade, refits=10)["same_place"].mean() < 0.2
 
 
 def test_the_seed_fixes_the_result(simulated):

@@ -15,6 +15,7 @@ from survpath.cohort.reading import plan, require_outcomes
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED, REFUSED, Findings, tally
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
+from survpath.errors import DataError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +26,7 @@ class Check:
     sources: list[str]  # each table, and how its cells were read
     counts: pl.DataFrame  # severity, check, rows, patients
     rows: pl.DataFrame  # severity, check, patient, file, row, column, detail
+    giveaways: list[str]  # the features that may give the outcome away
 
     def __repr__(self) -> str:
         return f"Check of {self.cohort}\n{self.counts}"
@@ -79,6 +81,8 @@ class Check:
 
 def check(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Check:
     """Read as `read` does, but go on past what it would refuse, and look for what it would let through."""
+    if isinstance(data, Cohort):
+        raise DataError("A cohort no longer holds the cells as they were written. Check the file or frame itself.")
     assembly = plan(data, load_study(study), extra)
     findings = assembly.findings
     findings.stop_at_refusal = False
@@ -86,7 +90,7 @@ def check(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Check:
     cohort = assembly.cohort()
     if REFUSED not in findings.listing()["severity"]:
         require_outcomes(cohort, findings.files[0])
-    _inspect_features(cohort, assembly.names, findings)
+    giveaways = _inspect_features(cohort, assembly.names, findings)
     findings.patients = alike = lookalike_ids(cohort.patients["patient"])
     unplaced = pl.select(_patient=pl.int_range(len(alike)), _table=0, _row=None).head(len(alike))
     findings.add(DOUBTFUL, "IDs that differ only in letter case, spaces or zeros count as different patients", unplaced)
@@ -94,10 +98,12 @@ def check(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Check:
     rows = findings.listing().unique(["file", "row", "column", "check", "patient"], keep="first", maintain_order=True)
     rows = rows.sort(severity, "check", "file", "row", "column")
     sources = [f"{table.name}: read as {table.format}" for table in findings.tables]
-    return Check(cohort, [*sources, *findings.conventions], tally(rows), rows)
+    return Check(cohort, [*sources, *findings.conventions], tally(rows), rows, giveaways)
 
 
-def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> None:
+def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> list[str]:
+    """Gives those that may give the outcome away."""
+    giveaways = []
     first, last = cohort.first_visit[:-1], cohort.first_visit[1:] - 1
     nowhere = pl.DataFrame(
         [(None, 0, None)], {"_patient": pl.Int32, "_table": pl.UInt8, "_row": pl.UInt32}, orient="row"
@@ -106,6 +112,7 @@ def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> None:
         cells, header = cohort.visits[name], names.header(name)
         if why := giveaway(cells.gather(first), cells.gather(last), cohort.event[first], cohort.months_left[first]):
             findings.add(DOUBTFUL, f"The feature '{name}' may give the outcome away", nowhere, why, header)
+            giveaways.append(name)
         elif cells.drop_nulls().n_unique() < 2:
             findings.add(NOTED, f"The feature '{name}' never varies", nowhere, column=header)
     for sql in names.rules:
@@ -113,3 +120,4 @@ def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> None:
             findings.add(DOUBTFUL, f"The rule `{sql}` has the same answer at every visit", nowhere)
     for name in cohort.study.treatments.keys() - set(cohort.treatments["treatment"].unique()):
         findings.add(DOUBTFUL, f"No patient had the treatment '{name}'", nowhere)
+    return giveaways

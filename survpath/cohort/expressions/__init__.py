@@ -5,19 +5,15 @@ Text compares without regard to case or stray spaces, NaN is missing, and a resu
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.expressions.operations import OPERATIONS
-from survpath.cohort.expressions.syntax import Node, parse, refusal
-from survpath.cohort.expressions.values import FALSE, TRUE, Number, Value, exact, near_and_far, series, truth
+from survpath.cohort.expressions.syntax import Syntax, parse, refusal
+from survpath.cohort.expressions.values import FALSE, TRUE, Number, Value, exact, near_and_far, number, series, truth
 from survpath.errors import suggest
-
-if TYPE_CHECKING:
-    from survpath.cohort.cohort import Cohort
 
 
 def columns_of(sql: str) -> list[str]:
@@ -51,18 +47,25 @@ def compute(frame: pl.DataFrame, sql: str) -> tuple[pl.Series, pl.Series | None]
     )
 
 
-def decide(cohort: "Cohort | pl.DataFrame", sql: str) -> np.ndarray:
-    """For each visit, as int8: 1 if the condition holds, 0 if it does not, and -1 if that is unknown."""
-    frame = cohort if isinstance(cohort, pl.DataFrame) else cohort.visits
+def decide(frame: pl.DataFrame, sql: str) -> np.ndarray:
+    """For each row, as int8: 1 if the condition holds, 0 if it does not, and -1 if that is unknown."""
     low, high = truth(_run(frame, sql, condition=True))
     answers = (low == TRUE).astype(np.int8) * 2 + (high == FALSE) - 1
     return answers if len(answers) == frame.height else np.repeat(answers, frame.height)
 
 
-def _run(frame: pl.DataFrame, sql: str, *, condition: bool) -> Value:
-    columns = {name: _column(frame, name, sql) for name in columns_of(sql)}
+def certain(sql: str, ranges: Mapping[str, Number]) -> np.ndarray:
+    """A number for each row, where it is the same throughout the ranges of the columns; NaN elsewhere."""
+    low, high = number(_value(sql, ranges, condition=False))
+    return np.where(low == high, low, np.nan)
 
-    def value(node: Node) -> Value:
+
+def _run(frame: pl.DataFrame, sql: str, *, condition: bool) -> Value:
+    return _value(sql, {name: _column(frame, name, sql) for name in columns_of(sql)}, condition=condition)
+
+
+def _value(sql: str, columns: Mapping[str, Value], *, condition: bool) -> Value:
+    def value(node: Syntax) -> Value:
         if node.operation == "column":
             return columns[node.value]
         if node.operation != "constant":

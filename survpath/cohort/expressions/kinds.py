@@ -1,7 +1,7 @@
 """What an expression says about its columns: `afp > 400` declares a number, and `sex = 'f'` a text."""
 
 from survpath.cohort.expressions.operations import COMPARISONS, ON_DATES, ON_NUMBERS, ON_TEXT
-from survpath.cohort.expressions.syntax import Node, parse
+from survpath.cohort.expressions.syntax import Syntax, parse
 from survpath.cohort.expressions.values import text_number
 
 _ORDERED = ("<", ">", "<=", ">=", "between")
@@ -9,7 +9,7 @@ _ORDERED = ("<", ">", "<=", ">=", "between")
 
 def kinds_in(sql: str, *, condition: bool) -> list[tuple[str, str]]:
     """Pairs of a column and the kind that it is used as: "number", "text" or "date"."""
-    root = Node("not", (parse(sql),)) if condition else parse(sql)
+    root = Syntax("not", (parse(sql),)) if condition else parse(sql)
     return [
         (argument.value, kind)
         for node in root.walk()
@@ -32,12 +32,12 @@ def compared_in(sql: str) -> list[list[str]]:
     return groups
 
 
-def _is_fixed_number(node: Node) -> bool:
+def _is_fixed_number(node: Syntax) -> bool:
     """As is 2020-02-01 without its quotes."""
     return _given(node) == "number" and not any(part.operation in ("column", "as date") for part in node.walk())
 
 
-def _wanted(node: Node) -> str | None:
+def _wanted(node: Syntax) -> str | None:
     if node.operation in COMPARISONS:
         given = {_given(argument) for argument in node.arguments}
         ordered = node.operation in _ORDERED and all(argument.operation == "column" for argument in node.arguments)
@@ -48,7 +48,7 @@ def _wanted(node: Node) -> str | None:
     return next((kind for kind, table in tables.items() if node.operation in table), None)
 
 
-def _given(node: Node) -> str | None:
+def _given(node: Syntax) -> str | None:
     if node.operation != "constant":
         return "date" if node.operation == "as date" else "number" if node.operation in ON_NUMBERS else None
     if not isinstance(node.value, str):

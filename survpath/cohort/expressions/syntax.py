@@ -46,19 +46,19 @@ _QUOTES = "Put text in single quotes, and a column name with spaces, or that is 
 _ONE_ROW = "it can only compute on one row: no statements, subqueries, windows or aggregates"
 
 
-class Node(NamedTuple):
+class Syntax(NamedTuple):
     operation: str  # "column", "constant" or a key of OPERATIONS
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple["Syntax", ...] = ()
     value: Any = None  # the column's name, or the constant
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Syntax"]:
         yield self
         for argument in self.arguments:
             yield from argument.walk()
 
 
 @lru_cache(maxsize=8192)
-def parse(sql: str) -> Node:
+def parse(sql: str) -> Syntax:
     if len(sql) > MAX_LENGTH:
         raise refusal(sql, f"it has {len(sql):,} characters, and the limit is {MAX_LENGTH:,}. Split it under [derived]")
     if sql.count("(") > MAX_DEPTH and _nesting(sql) > MAX_DEPTH:
@@ -119,14 +119,14 @@ def _only_expression(answer: dict) -> dict:
     return select["select_list"][0]
 
 
-def _node(tree: dict, depth: int) -> Node:
+def _node(tree: dict, depth: int) -> Syntax:
     if depth > MAX_DEPTH:
         raise RecursionError
     match tree["class"]:
         case "COLUMN_REF":
-            return Node("column", value=".".join(tree["column_names"]))  # so alk.phos needs no quotes
+            return Syntax("column", value=".".join(tree["column_names"]))  # so alk.phos needs no quotes
         case "CONSTANT":
-            return Node("constant", value=_constant(**tree["literal"]))
+            return Syntax("constant", value=_constant(**tree["literal"]))
         case "COMPARISON" | "BETWEEN" | "CONJUNCTION" | "OPERATOR" if tree["type"] in _OPERATORS:
             sides = [tree[key] for key in ("left", "right", "input", "lower", "upper") if key in tree]
             name, parts = _OPERATORS[tree["type"]], tree.get("children", sides)
@@ -147,10 +147,10 @@ def _node(tree: dict, depth: int) -> Node:
         functions = sorted(key for key in OPERATIONS if key.isidentifier() and key not in _OPERATORS.values())
         raise ValueError(f"{name}() is not among the functions that compute on one row. {suggest(name, functions)}")
     arguments = [_node(part, depth + 1) for part in parts]
-    return Node(name, tuple(map(_as_iso, arguments) if name in COMPARISONS or name in ON_DATES else arguments))
+    return Syntax(name, tuple(map(_as_iso, arguments) if name in COMPARISONS or name in ON_DATES else arguments))
 
 
-def _as_iso(node: Node) -> Node:
+def _as_iso(node: Syntax) -> Syntax:
     """A date that is written out, in the spelling of date columns. In any other it would be compared as text."""
     if node.operation != "constant" or not isinstance(node.value, str) or not re.search(r"\d{4}", node.value):
         return node

@@ -23,9 +23,20 @@ from survpath.cohort.study.names import Names
 from survpath.errors import DataError, StudyError
 
 
-def read(
+def study_for(data: Any, study: StudyLike | None) -> Study:
+    """The study that a cohort was read by, or that a table is to be read by."""
+    if not isinstance(data, Cohort):
+        if study is None:
+            raise StudyError('A file or frame needs its study: add study="study.toml", or use survpath.read first.')
+        return load_study(study)
+    if study is not None and load_study(study) != data.study:
+        raise StudyError("This cohort was read by another study. Leave `study` out, or pass the file or frame itself.")
+    return data.study
+
+
+def read_cohort(
     data: Any,
-    study: StudyLike,
+    study: StudyLike | None,
     *,
     extra: Iterable[str] = (),
     columns: Mapping[str, Column] | None = None,
@@ -36,7 +47,12 @@ def read(
     with the main one under "data". `extra` names more columns to keep, where the data have them. With a model's
     `columns`, cells are parsed as that model's were, and a column that the data lack was never measured.
     """
-    assembly = plan(data, load_study(study), extra, columns)
+    study = study_for(data, study)
+    if isinstance(data, Cohort):
+        if "_event" not in data.visits:
+            raise StudyError("These visits were read without their outcomes. Use survpath.read(data, study).")
+        return data
+    assembly = plan(data, study, extra, columns)
     cohort = assembly.cohort()
     require_outcomes(cohort, assembly.findings.files[0])
     assembly.findings.warn(" `survpath check` lists them.")
@@ -117,7 +133,7 @@ def plan(data: Any, study: Study, extra: Iterable[str], saved: Mapping[str, Colu
 def require_outcomes(cohort: Cohort, file: str) -> None:
     data = cohort.study.data
     if not len(cohort):
-        steps = "; ".join(f"{step.step} ({step.patients:,})" for step in cohort.flow if step.step.startswith("Left"))
+        steps = "; ".join(f"{step.step} ({step.patients:,})" for step in cohort.flow if step.kind == "left out")
         raise DataError(f"{file}: no patient is left. {steps}." if steps else f"{file}: there are no rows of data.")
     if data.event_values and not cohort.event.any():
         raise DataError(

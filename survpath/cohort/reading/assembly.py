@@ -67,7 +67,7 @@ class Assembly:
     def _rows(self, frames: list[pl.DataFrame], kinds: dict[str, str]) -> Rows:
         findings, data = self.findings, self.names.study.data
         parsers = [Parser(part, raw, kinds, findings) for part, raw in zip(self.parts, frames, strict=True)]
-        findings.count("Read", len(findings.patients), sum(parser.places.height for parser in parsers))
+        findings.count("Read", len(findings.patients), sum(parser.places.height for parser in parsers), "read")
         rows = gather_rows(parsers, kinds, self.saved, findings, self.as_of)
         blank = [
             pl.Series(name, dtype=pl.Float64 if kinds.get(name, "number") == "number" else pl.String).clear(len(rows))

@@ -6,7 +6,7 @@ import polars as pl
 from survpath.cohort.reading.findings import DOUBTFUL, Findings
 from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.rows import Rows
-from survpath.cohort.slicing import MONTH, landmark_day
+from survpath.cohort.slicing import MONTH
 
 _FEWEST_MISSING_DEATHS = 10  # that so many should be absent by chance has a probability under 1 in 20,000
 _STRAY_SHARE = 0.1  # of those deaths: so few patients without a visit are slips of the export
@@ -37,7 +37,8 @@ def with_late_entries(rows: Rows, parts: list[Part], findings: Findings) -> Rows
     never_seen = rows.any(at_zero) & ~seen
     if missing_deaths < _FEWEST_MISSING_DEATHS or never_seen.sum() > _STRAY_SHARE * missing_deaths:
         return rows
-    late = at_zero & (first_day[rows["_patient"]] > landmark_day(parts[0].names.study, 1))
+    late = at_zero & (first_day[rows["_patient"]] > 0) & seen[rows["_patient"]]
     findings.add(DOUBTFUL, _CHECK, rows.places(late))
+    findings.count("Rows of the patient table that are no visit", rows.any(late).sum(), late.sum())
     rows = rows.having(rows.frame.with_columns(_visit=pl.Series(rows["_visit"] & ~late)))
     return rows.leave_out(never_seen, "no visit", findings)

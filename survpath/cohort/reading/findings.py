@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from survpath.cohort.cohort import FlowStep
+from survpath.cohort.cohort import FlowKind, FlowStep
 from survpath.cohort.sources.table import Table
 from survpath.errors import DataError, SurvpathWarning
+from survpath.words import counted
 
 REFUSED, DOUBTFUL, NOTED = "refused", "doubtful", "noted"
 PLACE = ["_patient", "_table", "_row"]
@@ -16,10 +17,6 @@ LISTING = {
     "row": pl.Int64,
     **dict.fromkeys(["column", "detail"], pl.String),
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class RowError(DataError):
@@ -38,7 +35,7 @@ class Findings:
     stop_at_refusal: bool = True
     patients: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
     found: list[pl.DataFrame] = field(default_factory=list)
-    steps: dict[str, tuple[int, int]] = field(default_factory=dict)
+    steps: dict[str, FlowStep] = field(default_factory=dict)
     conventions: dict[str, None] = field(default_factory=dict)  # how cells were read, in order of discovery
 
     @property
@@ -68,13 +65,13 @@ class Findings:
             raise error
         self.found.append(listing)
 
-    def count(self, step: str, patients: int, rows: int) -> None:
+    def count(self, step: str, patients: int, rows: int, kind: FlowKind = "other") -> None:
         """Add to a line of the patient flow."""
-        before = self.steps.get(step, (0, 0))
-        self.steps[step] = (before[0] + int(patients), before[1] + int(rows))
+        before = self.steps.get(step, FlowStep(step, 0, 0))
+        self.steps[step] = FlowStep(step, before.patients + int(patients), before.rows + int(rows), kind)
 
     def flow(self) -> list[FlowStep]:
-        return [FlowStep(step, *counts) for step, counts in self.steps.items() if any(counts)]
+        return [step for step in self.steps.values() if step.patients or step.rows]
 
     def listing(self) -> pl.DataFrame:
         return pl.concat([pl.DataFrame(schema=LISTING), *self.found])

@@ -74,7 +74,7 @@ class Rows:
             return self
         first = self.places(gone).unique("_patient", keep="first", maintain_order=True)
         findings.add(severity, f"Left out: {why}", first)
-        findings.count(f"Left out: {why}", first.height, gone.sum())
+        findings.count(f"Left out: {why}", first.height, gone.sum(), "left out")
         return self.where(~gone)
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
-from survpath.cohort.sources.encoding import decode
 from survpath.cohort.sources.table import HEADER_SEARCH, File, Table, header_row, open_file
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError
+from survpath.files.text import decode
 
 IN_MEMORY = 100_000_000  # bytes; a larger UTF-8 file is streamed
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}

@@ -11,10 +11,10 @@ import msgspec
 from msgspec import inspect
 
 from survpath.cohort.cells.words import fold
-from survpath.cohort.sources.encoding import decode
 from survpath.cohort.study import Study
 from survpath.cohort.study.consistency import check_study
 from survpath.errors import FileError, StudyError, suggest
+from survpath.files.text import decode
 
 MAX_BYTES = 5_000_000
 Loaded = TypeVar("Loaded")

@@ -29,7 +29,7 @@ class GuidelineSettings(Section, frozen=True):
     wait_cuts: list[Months] = []
 
 
-class Network(Section, frozen=True):
+class NetworkSettings(Section, frozen=True):
     horizons: list[Months] = []
     slice: Annotated[int, Meta(ge=1)] = 1  # the slice whose findings predictions start from
     cuts: dict[str, list[float]] = {}

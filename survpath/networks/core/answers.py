@@ -10,8 +10,9 @@ import polars as pl
 
 from survpath.cohort.cells.words import name_key
 from survpath.errors import DataError, SurvpathWarning
+from survpath.model.notes import RowNotes
 from survpath.networks.core.batch import Codes, posterior
-from survpath.networks.core.network import UNKNOWN, Network, Node
+from survpath.networks.core.network import UNKNOWN, Network, Variable
 
 _ALIKE = 0.8
 
@@ -33,11 +34,11 @@ def answers(
     network: Network,
     patients: pl.Series,
     codes: Codes,
-    targets: Sequence[Node],
+    targets: Sequence[Variable],
     strange: Mapping[str, pl.Series],
-    remarks: Mapping[str, np.ndarray],
+    notes: RowNotes,
 ) -> pl.DataFrame:
-    """`strange` has the values that fit no state, and `remarks` the patients to whom each further note applies."""
+    """`strange` has the values that fit no state. It adds to the `notes`."""
     columns = {"patient": patients}
     for node in targets:
         chances = posterior(network, codes, [node.name], len(patients)).round(10)
@@ -45,22 +46,15 @@ def answers(
             columns[node.name] = pl.Series(chances[:, int(node.role == "outcome")])
         else:
             columns |= {f"{node.name}={state}": pl.Series(chances[:, i]) for i, state in enumerate(node.states)}
-
-    def where(holds: np.ndarray, text: str) -> pl.Expr:
-        return pl.when(pl.Series(holds)).then(pl.lit(text))
-
-    notes = [where(np.isnan(chances[:, 0]), "these findings cannot occur together")]
-    notes += [where(holds, text) for text, holds in remarks.items()]
+    notes.add(np.isnan(chances[:, 0]), "impossible")
     for name, values in strange.items():
-        notes.append(pl.concat_str(pl.lit(f"{name} '"), values, pl.lit("' is not a value the network knows")))
+        notes.add(values.is_not_null(), "no such state", name=name, value=values)
         warnings.warn(
             f"{name}: {values.count():,} of {len(patients):,} patients have a value that the network does not know "
             f"(it has {', '.join(network[name].states)}). It counts as blank; the notes name it.",
             SurvpathWarning,
             stacklevel=4,
         )
-    blanks = [where(states == UNKNOWN, name) for name, states in codes.items() if (states == UNKNOWN).any()]
-    if blanks:
-        notes.append("not known: " + pl.concat_str(blanks, separator=", ", ignore_nulls=True).replace("", None))
-    note = pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None)
-    return pl.DataFrame(columns).fill_nan(None).with_columns(note=note)
+    for name, states in codes.items():
+        notes.add(states == UNKNOWN, "unknown", name=name)
+    return pl.DataFrame(columns).fill_nan(None).with_columns(note=notes.column())

@@ -33,7 +33,7 @@ class Term(msgspec.Struct, frozen=True):
     values: np.ndarray
 
 
-class Node(msgspec.Struct, frozen=True, omit_defaults=True):
+class Variable(msgspec.Struct, frozen=True, omit_defaults=True):
     """A variable. Its table has an axis for each parent, in order, and then one for its own states.
 
     A survival node keeps `hazard` instead: the terms add up to the log of the cumulative hazard over its period.
@@ -89,8 +89,16 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
 class Network(msgspec.Struct, frozen=True):
     """Nodes, each after its parents. Make one with `build`, which checks it."""
 
-    nodes: list[Node]
+    nodes: list[Variable]
     title: str = ""
+
+    @property
+    def survival_nodes(self) -> list[Variable]:
+        return [node for node in self.nodes if node.role == "survival"]
+
+    @property
+    def horizons(self) -> list[float]:
+        return [node.months for node in self.survival_nodes]
 
     def __repr__(self) -> str:
         return f"Network({len(self.nodes)} nodes, {len(self.arcs)} arcs)"
@@ -103,20 +111,20 @@ class Network(msgspec.Struct, frozen=True):
     def arcs(self) -> list[tuple[str, str]]:
         return [(parent, node.name) for node in self.nodes for parent in node.parents]
 
-    def __getitem__(self, name: str) -> Node:
+    def __getitem__(self, name: str) -> Variable:
         found = [node for node in self.nodes if node.name == name]
         found = found or [node for node in self.nodes if fold(node.name) == fold(name)]
         if len(found) != 1:
             raise StudyError(f"The network has no node '{name}'. {suggest(name, self.names)}")
         return found[0]
 
-    def shape(self, node: Node) -> tuple[int, ...]:
+    def shape(self, node: Variable) -> tuple[int, ...]:
         return (*(len(self[parent].states) for parent in node.parents), len(node.states))
 
-    def rows(self, node: Node) -> Iterator[tuple[int, ...]]:
+    def rows(self, node: Variable) -> Iterator[tuple[int, ...]]:
         return np.ndindex(self.shape(node)[:-1])
 
-    def table(self, node: Node) -> np.ndarray:
+    def table(self, node: Variable) -> np.ndarray:
         if node.table is not None:
             return node.table
         if not node.hazard:
@@ -170,12 +178,12 @@ class Network(msgspec.Struct, frozen=True):
         kept = self.ancestors(names)
         return Network([node for node in self.nodes if node.name in kept], self.title)
 
-    def replacing(self, nodes: Iterable[Node]) -> "Network":
+    def replacing(self, nodes: Iterable[Variable]) -> "Network":
         new = {node.name: node for node in nodes}
         return Network([new.get(node.name, node) for node in self.nodes], self.title)
 
 
-def build(nodes: Sequence[Node], title: str = "") -> Network:
+def build(nodes: Sequence[Variable], title: str = "") -> Network:
     """Check the structure and the tables, put parents first and make each row sum to exactly one."""
     network = Network(in_order(nodes), title)
     checked = []
@@ -193,7 +201,7 @@ def build(nodes: Sequence[Node], title: str = "") -> Network:
     return network.replacing(checked)
 
 
-def in_order(nodes: Sequence[Node]) -> list[Node]:
+def in_order(nodes: Sequence[Variable]) -> list[Variable]:
     """The nodes with parents first, after every check that needs no table: call it before making any."""
     if not 0 < len(nodes) <= MAX_NODES:
         raise StudyError(f"The network has {len(nodes):,} nodes. It needs from 1 to {MAX_NODES}.")
@@ -219,7 +227,7 @@ def in_order(nodes: Sequence[Node]) -> list[Node]:
         graphlib.TopologicalSorter({node.name: node.parents for node in nodes}).prepare()
     except graphlib.CycleError as error:
         raise StudyError(f"The arcs form a circle: {' -> '.join(error.args[1])}. Remove one of them.") from None
-    ordered: dict[str, Node] = {}
+    ordered: dict[str, Variable] = {}
     while len(ordered) < len(nodes):  # unlike a plain topological sort, this keeps the author's order where it can
         for node in nodes:
             if all(parent in ordered for parent in node.parents):
@@ -233,7 +241,7 @@ def spread(values: np.ndarray, axes: Sequence[str], over: Sequence[str]) -> np.n
     return np.expand_dims(values, [position for position, name in enumerate(over) if name not in axes])
 
 
-def describe_row(network: Network, node: Node, row: Iterable[int]) -> str:
+def describe_row(network: Network, node: Variable, row: Iterable[int]) -> str:
     return describe(network, dict(zip(node.parents, row, strict=True)))
 
 

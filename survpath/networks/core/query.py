@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.networks.core import agrum, batch
-from survpath.networks.core.network import ALIVE, Given, Network, Node, describe, in_order, show, spread
+from survpath.networks.core.network import ALIVE, Given, Network, Variable, describe, in_order, show, spread
 
 _TWIN = " (had it been so)"
 
@@ -107,11 +107,11 @@ def _with_one_time_of_death(network: Network) -> Network:
 
     That is not possible if another outcome comes between them.
     """
-    chain = [node for node in network.nodes if node.role == "survival"]
+    chain = network.survival_nodes
     if len(chain) < 2 or any(node.role == "outcome" for node in network.nodes):
         return network
     parents = list(dict.fromkeys(name for node in chain for name in node.parents if network[name].role != "survival"))
-    death = Node("period of death", [str(period) for period in range(len(chain) + 1)], parents)
+    death = Variable("period of death", [str(period) for period in range(len(chain) + 1)], parents)
     still_alive = intervene(network, {node.name: ALIVE for node in chain})
     alive = np.ones(network.shape(death))
     for period, node in enumerate(still_alive[node.name] for node in chain):
@@ -132,7 +132,7 @@ def _twin(network: Network, imposed: Mapping[str, int], affected: set[str]) -> N
         if node.name in affected:
             parents = [name + _TWIN if name in affected else name for name in acted[node.name].parents]
             axes = list(dict.fromkeys([*node.parents, *parents, node.name]))
-            twins.append((node, parents, Node(node.name + _TWIN, node.states, axes)))
+            twins.append((node, parents, Variable(node.name + _TWIN, node.states, axes)))
     in_order([*network.nodes, *(twin for _, _, twin in twins)])
     nodes = list(network.nodes)
     for node, parents, twin in twins:
@@ -149,7 +149,7 @@ def _twin(network: Network, imposed: Mapping[str, int], affected: set[str]) -> N
 
 def _parse(
     network: Network, target: str, given: Given | None, do: Given | None, target_may_be_given: bool = False
-) -> tuple[Node, dict[str, int], dict[str, int]]:
+) -> tuple[Variable, dict[str, int], dict[str, int]]:
     node, seen, imposed = network[target], network.states_of(given or {}), _imposed(network, do)
     if node.name in imposed or (node.name in seen and not target_may_be_given):
         raise StudyError(f"'{node.name}' is the target, so it cannot also be given or set. Choose another target.")
@@ -176,7 +176,7 @@ def _imposed(network: Network, do: Given | None) -> dict[str, int]:
                 "with --given instead. To intervene, list it under [treatments], or state `causal = true` and the "
                 "order of causes (`tiers`) under [network], and fit again."
             )
-    if imposed and any(other.role == "survival" for other in network.nodes):
+    if imposed and network.survival_nodes:
         warnings.warn(
             "This network was learned from data. The answer is an effect only if the network holds everything that "
             "influenced both the choice and the outcome.",
@@ -186,12 +186,12 @@ def _imposed(network: Network, do: Given | None) -> dict[str, int]:
     return imposed
 
 
-def _table(node: Node, **figures: np.ndarray) -> pl.DataFrame:
+def _table(node: Variable, **figures: np.ndarray) -> pl.DataFrame:
     """Rounded, as pyAgrum's order of summing, and so its last digit, changes from run to run."""
     return pl.DataFrame({"state": node.states, **figures}).with_columns(pl.col(figures).round_sig_figs(12))
 
 
-def _frequencies(node: Node, probabilities: np.ndarray, findings: str, chance: float) -> str:
+def _frequencies(node: Variable, probabilities: np.ndarray, findings: str, chance: float) -> str:
     rarest = chance * probabilities[probabilities > 1e-12].min()
     people = 10 ** min(max(math.ceil(math.log10(100 / max(rarest, 1e-9)) - 1e-6), 3), 6)
     if not findings:
@@ -204,7 +204,7 @@ def _frequencies(node: Node, probabilities: np.ndarray, findings: str, chance: f
     )
 
 
-def _counts(node: Node, probabilities: np.ndarray, people: float) -> str:
+def _counts(node: Variable, probabilities: np.ndarray, people: float) -> str:
     counts, fractions = np.divmod(probabilities * people, 1)
     counts[np.argsort(-fractions)[: int(round(people) - counts.sum())]] += 1  # so that they add up
     return "; ".join(

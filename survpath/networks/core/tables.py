@@ -7,14 +7,14 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath.networks.core.batch import Codes, posterior
-from survpath.networks.core.network import UNKNOWN, Network, Node, describe_row
+from survpath.networks.core.network import UNKNOWN, Network, Variable, describe_row
 
 DEFAULT_CONFIDENCE = 10.0  # patients that a written row is worth, unless its author says otherwise
 SMOOTHING = 0.5  # patients in each cell of a table that nobody wrote
 _EM_SETTLED = 1e-5
 
 
-def count(network: Network, node: Node, codes: Codes, weights: np.ndarray | None = None) -> np.ndarray:
+def count(network: Network, node: Variable, codes: Codes, weights: np.ndarray | None = None) -> np.ndarray:
     """Patients in each cell of a node's table, among those for whom it and its parents are known."""
     shape, family = network.shape(node), [*node.parents, node.name]
     if any(name not in codes for name in family):
@@ -50,7 +50,7 @@ def unseen_rows(network: Network) -> pl.DataFrame:
     return pl.DataFrame(rows, schema={"node": pl.String, "row": pl.String}, orient="row")
 
 
-def _add(node: Node, counts: np.ndarray, complete: np.ndarray | None = None) -> Node:
+def _add(node: Variable, counts: np.ndarray, complete: np.ndarray | None = None) -> Variable:
     if node.table is None:
         prior = np.full(counts.shape, SMOOTHING)
     else:
@@ -61,7 +61,7 @@ def _add(node: Node, counts: np.ndarray, complete: np.ndarray | None = None) -> 
     return replace(node, table=total / weight[..., None], weight=np.asarray(weight), seen=np.asarray(seen))
 
 
-def _expected_counts(network: Network, node: Node, codes: Codes) -> np.ndarray:
+def _expected_counts(network: Network, node: Variable, codes: Codes) -> np.ndarray:
     """The share in each cell of the patients for whom the node or a parent is unknown."""
     family, patients = [*node.parents, node.name], len(next(iter(codes.values())))
     blank = np.full(patients, UNKNOWN)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from survpath.cohort.study.loading import convert
 from survpath.cohort.study.section import Section
 from survpath.errors import StudyError
-from survpath.networks.core.network import Network, Node, build, describe_row, in_order, show, states_between
+from survpath.networks.core.network import Network, Variable, build, describe_row, in_order, show, states_between
 from survpath.networks.core.tables import DEFAULT_CONFIDENCE
 
 _CERTAIN = 1e12  # stands for `confidence = inf`, which JSON cannot hold
@@ -24,7 +24,7 @@ class _Row(Section, frozen=True):
     confidence: Confidence | None = None
 
 
-class _Node(Section, frozen=True):
+class _Variable(Section, frozen=True):
     states: list[str | int | float | bool] = []
     cuts: list[float] = []
     parents: list[str] = []
@@ -37,7 +37,7 @@ class _Node(Section, frozen=True):
 
 
 class _File(Section, frozen=True):
-    nodes: dict[str, _Node]
+    nodes: dict[str, _Variable]
     title: str = ""
     confidence: Confidence = DEFAULT_CONFIDENCE
 
@@ -58,7 +58,7 @@ def to_text(network: Network) -> str:
     lines = [f"title = {quoted(network.title)}"]
     for node in network.nodes:
         lines += ["", f"[nodes.{quoted(node.name)}]", f"states = {quoted(node.states)}"]
-        plain = _Node()
+        plain = _Variable()
         for key in ("label", "cuts", "parents", "settable", "months"):
             if getattr(node, key) != getattr(plain, key):
                 lines.append(f"{key} = {quoted(getattr(node, key))}")
@@ -81,17 +81,17 @@ def _protected(state: str) -> str:
     return '"' + state.replace('"', '""') + '"' if "," in state or '"' in state else state
 
 
-def _bare(name: str, written: _Node) -> Node:
+def _bare(name: str, written: _Variable) -> Variable:
     states = [str(state).lower() if isinstance(state, bool) else str(state).strip() for state in written.states]
     if written.cuts:
         states = states or states_between(written.cuts)
         if len(states) != len(written.cuts) + 1 or not (np.diff(written.cuts) > 0).all():
             raise StudyError(f"Node '{name}': `cuts` must rise, and be one fewer than `states`.")
     shared = {key: getattr(written, key) for key in ("cuts", "label", "settable", "months")}
-    return Node(name, states, written.parents, **shared)
+    return Variable(name, states, written.parents, **shared)
 
 
-def _filled(network: Network, node: Node, written: _Node, confidence: float) -> Node:
+def _filled(network: Network, node: Variable, written: _Variable, confidence: float) -> Variable:
     if written.table and not node.parents:
         raise StudyError(f"Node '{node.name}' has no parents, so write `probabilities = [...]` in place of `table`.")
     if written.probabilities is not None and node.parents:
@@ -116,7 +116,7 @@ def _filled(network: Network, node: Node, written: _Node, confidence: float) -> 
     return replace(node, table=table, weight=weight)
 
 
-def _cells(network: Network, node: Node, key: str, where: str) -> tuple[int | slice, ...]:
+def _cells(network: Network, node: Variable, key: str, where: str) -> tuple[int | slice, ...]:
     words = [word.strip() for word in next(csv.reader([" ".join(key.splitlines())], skipinitialspace=True), [])]
     if len(words) != len(node.parents):
         raise StudyError(f"{where}: name one state for each of {', '.join(node.parents)}, with commas between.")
@@ -126,7 +126,7 @@ def _cells(network: Network, node: Node, key: str, where: str) -> tuple[int | sl
     )
 
 
-def _probabilities(node: Node, written: Probabilities, where: str) -> np.ndarray:
+def _probabilities(node: Variable, written: Probabilities, where: str) -> np.ndarray:
     if isinstance(written, str):
         return np.eye(len(node.states))[_state(node, written, where)]
     if len(written) != len(node.states):
@@ -134,7 +134,7 @@ def _probabilities(node: Node, written: Probabilities, where: str) -> np.ndarray
     return np.array(written)
 
 
-def _state(node: Node, word: str, where: str) -> int:
+def _state(node: Variable, word: str, where: str) -> int:
     position = node.state_of(word)
     if position is None:
         raise StudyError(f"{where}: '{word}' is not a state of '{node.name}'. Choose from: {', '.join(node.states)}.")

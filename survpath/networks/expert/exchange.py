@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import msgspec
 
 from survpath.networks.core import agrum
-from survpath.networks.core.network import Network, Node, build
+from survpath.networks.core.network import Network, Variable, build
 from survpath.networks.expert.parsing import parse
 
 FORMATS: dict[str, agrum.Format] = {
@@ -28,7 +28,7 @@ _SIGNS = {"<=": " up_to ", ">=": " from ", "<": " under ", ">": " over ", "+": "
 
 class _Names(msgspec.Struct):
     title: str
-    nodes: dict[str, Node]  # by identifier, without parents and tables
+    nodes: dict[str, Variable]  # by identifier, without parents and tables
     states: dict[str, list[str]]  # the identifiers of each node's states
 
 
@@ -54,7 +54,7 @@ def from_text(text: str, format_: agrum.Format) -> Network:
     nodes = []
     for node in network.nodes:
         untouched = names.states.get(node.name) == node.states  # another tool may have edited it since
-        named = names.nodes[node.name] if untouched else Node(known.get(node.name, node.name), node.states)
+        named = names.nodes[node.name] if untouched else Variable(known.get(node.name, node.name), node.states)
         parents = [known.get(parent, parent) for parent in node.parents]
         nodes.append(msgspec.structs.replace(named, parents=parents, table=node.table))
     return build(nodes, names.title)

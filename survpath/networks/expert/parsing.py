@@ -13,11 +13,13 @@ from msgspec.structs import replace
 
 from survpath.errors import StudyError
 from survpath.networks.core.agrum import Format
-from survpath.networks.core.network import Network, Node, build, describe_row, in_order
+from survpath.networks.core.network import Network, Variable, build, describe_row, in_order
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _BLOCK = rf'\s*\{{((?:{_QUOTED}|[^{{}}"])*+)\}}'
-Declared = tuple[list[Node], list[tuple[list[str], str]]]  # the nodes; for each table its child and parents, and text
+Declared = tuple[
+    list[Variable], list[tuple[list[str], str]]
+]  # the nodes; for each table its child and parents, and text
 
 
 def parse(text: str, format_: Format) -> Network:
@@ -40,7 +42,7 @@ def _bif(text: str) -> Declared:
     variables = re.findall(rf"\bvariable\s++([^{{}}]{{1,200}}+)\{{\s*type\s+discrete\s*\[\s*\d+\s*\]{_BLOCK}", text)
     tables = re.findall(rf"\bprobability\s*\(([^(){{}}]*+)\){_BLOCK}", text)
     return (
-        [Node(name.strip().strip('"'), _words(states)) for name, states in variables],
+        [Variable(name.strip().strip('"'), _words(states)) for name, states in variables],
         [(_words(names.replace("|", ",")), numbers) for names, numbers in tables],
     )
 
@@ -63,7 +65,7 @@ def _net(text: str) -> Declared:
         if not any(states):  # Hugin leaves the labels of a numbered node empty
             states = re.findall(r"[^\s()]+", field("state_values", block))[: len(states)]
         label = "".join(quoted(field("label", block)))
-        nodes.append(Node(name, states, label="" if label == name else label))
+        nodes.append(Variable(name, states, label="" if label == name else label))
     tables = re.findall(rf"\bpotential\s*\(([^(){{}}]*+)\){_BLOCK}", text)
     return nodes, [(re.findall(r"\w+", names), field("data", block)) for names, block in tables]
 
@@ -83,16 +85,16 @@ def _xmlbif(text: str) -> Declared:
         raise StudyError("It has a decision or utility node, and only chance nodes can be read. Make it one.")
     tables = [element for element in elements if element.tag.upper() in ("DEFINITION", "PROBABILITY")]
     return (
-        [Node("".join(texts(one, "NAME")), texts(one, "OUTCOME", "VALUE")) for one in variables],
+        [Variable("".join(texts(one, "NAME")), texts(one, "OUTCOME", "VALUE")) for one in variables],
         [(texts(one, "FOR", "GIVEN"), " ".join(texts(one, "TABLE"))) for one in tables],
     )
 
 
-def _in_row_order(network: Network, node: Node, text: str) -> np.ndarray:
+def _in_row_order(network: Network, node: Variable, text: str) -> np.ndarray:
     return _numbers(node, text, network.shape(node))
 
 
-def _bif_table(network: Network, node: Node, text: str) -> np.ndarray:
+def _bif_table(network: Network, node: Variable, text: str) -> np.ndarray:
     shape, parents = network.shape(node), [network[name].states for name in node.parents]
     table = np.full(shape, np.nan)
     for entry in filter(None, map(str.strip, text.split(";"))):
@@ -116,7 +118,7 @@ def _bif_table(network: Network, node: Node, text: str) -> np.ndarray:
     return table
 
 
-def _numbers(node: Node, text: str, shape: tuple[int, ...]) -> np.ndarray:
+def _numbers(node: Variable, text: str, shape: tuple[int, ...]) -> np.ndarray:
     try:
         return np.array(re.findall(r"[^\s,()]+", text), dtype=float).reshape(shape)
     except ValueError:

@@ -10,6 +10,7 @@ from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, transl
 from survpath.cohort.sources.opening import open_table
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.model.notes import RowNotes
 from survpath.networks.core import tables
 from survpath.networks.core.answers import answers, refuse_misspelt
 from survpath.networks.core.network import UNKNOWN, Network
@@ -31,7 +32,7 @@ def update(network: Network, data: Any, em_steps: int = 0) -> Network:
 
 
 def predict(network: Network, data: Any, target: str | None) -> pl.DataFrame:
-    named = [network[target]] if target else [node for node in network.nodes if node.role == "survival"]
+    named = [network[target]] if target else network.survival_nodes
     if not named:
         raise StudyError(f"Say which node to predict with --target. Choose from: {', '.join(network.names[:30])}.")
     patients, codes, strange = read(network, data)
@@ -39,7 +40,14 @@ def predict(network: Network, data: Any, target: str | None) -> pl.DataFrame:
     codes = {name: states for name, states in codes.items() if name != named[0].name and network[name].months < start}
     if not codes:
         raise DataError(f"No column names a node that is known before '{named[0].name}'. Check the headers.")
-    return answers(network, patients, codes, named, {name: strange[name] for name in codes if name in strange}, {})
+    return answers(
+        network,
+        patients,
+        codes,
+        named,
+        {name: strange[name] for name in codes if name in strange},
+        RowNotes(len(patients)),
+    )
 
 
 def read(network: Network, data: Any) -> tuple[pl.Series, dict[str, np.ndarray], dict[str, pl.Series]]:

@@ -1,6 +1,5 @@
 """Walk each patient through a guideline, and compare its advice with the first treatment that they had."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +10,12 @@ from survpath import staging
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.cohort.follow_up import SAME_DAY
-from survpath.cohort.reading import read
+from survpath.cohort.reading import read_cohort, study_for
 from survpath.cohort.study.consistency import refuse_outcomes
-from survpath.cohort.study.loading import StudyLike, load_study
+from survpath.cohort.study.loading import StudyLike
 from survpath.cohort.study.names import Names
-from survpath.errors import StudyError, SurvpathWarning
+from survpath.errors import StudyError
+from survpath.model.notes import Note, warn_of
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline
 from survpath.networks.risk.findings import Source, starting_slice
 from survpath.networks.risk.outcomes import FollowUp, follow_up
@@ -39,7 +39,7 @@ class Compliance:
     cohort: Cohort
     patients: pl.DataFrame
     decisions: pl.DataFrame
-    notes: list[str]
+    notes: list[Note]
     inputs: dict[str, Source]  # what the guideline reads
     followed: FollowUp  # of every patient: the visit that the decision rested on (or -1), and time from the first
     waited: np.ndarray  # months from that start to the first treatment on record
@@ -73,7 +73,7 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
     name, a TOML file or a dict of that shape.
     """
     guideline = load_guideline(guideline)
-    cohort = data if isinstance(data, Cohort) else _read(data, study, guideline)
+    cohort = _read(data, study, guideline)
     if not cohort.study.treatments:
         raise StudyError(
             "The study lists no treatments. Add a [treatments] table, such as tace = \"therapy = 'TACE'\"."
@@ -84,10 +84,10 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
     rows = followed.rows
     names, lacking = _study_names(cohort, guideline)
     if lacking:
-        notes.append(f"Advised but not under [treatments], so never counted as received: {', '.join(lacking)}.")
-        warnings.warn(notes[-1], SurvpathWarning, stacklevel=2)
+        notes.append(Note.of("advice unrecorded", names=lacking))
+        warn_of(notes[-1:])
     if cohort.visits.height > len(cohort):
-        notes.append(f"The first treatment counts if it was given within {landmark:g} months of the first findings.")
+        notes.append(Note.of("first treatment", months=landmark))
 
     at_decision = visits[np.maximum(rows, 0)]
     status, stopped_at, stopped_by = (np.full(len(cohort), text, dtype=object) for text in (NOT_KNOWN, None, None))
@@ -133,18 +133,16 @@ def follow_guideline(data: Any, study: StudyLike | None = None, guideline: Guide
 
 
 def _read(data: Any, study: StudyLike | None, guideline: Guideline) -> Cohort:
-    if study is None:
-        raise StudyError("A table needs its study: follow_guideline(data, study, guideline).")
-    study = load_study(study)
+    study = study_for(data, study)
     systems = [name for name in map(name_key, guideline.columns()) if name in built_in(study.staging)]
-    return read(data, study, extra=[*guideline.columns(), *staging.inputs(study, systems)])
+    return read_cohort(data, study, extra=[*guideline.columns(), *staging.inputs(study, systems)])
 
 
-def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, dict[str, Source], list[str]]:
+def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, dict[str, Source], list[Note]]:
     """The visits, with a column for each staging system that the guideline reads and the data do not record."""
     held = {name_key(name): name for name in cohort.visits.columns}
     systems = {name_key(name): name for name in (*built_in(cohort.study.staging), *cohort.study.staging.custom)}
-    visits, inputs, notes = cohort.visits, {}, list[str]()
+    visits, inputs, notes = cohort.visits, {}, list[Note]()
     for name in guideline.columns():
         if name_key(name) in held:
             inputs[held[name_key(name)]] = Source("column")
@@ -156,7 +154,7 @@ def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, di
         if staged.problem:
             raise StudyError(f"{staged.problem} {remedy} Otherwise name those inputs there, or under staging.assume.")
         visits, inputs[staged.name] = visits.with_columns(staged.label), Source("stage", title=staged.title)
-        notes += [f"{staged.title}: {assumption}" for assumption in staged.assumptions]
+        notes += [Note.of("assumed", system=staged.title, assumption=assumption) for assumption in staged.assumptions]
     return visits, inputs, notes
 
 

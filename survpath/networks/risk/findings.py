@@ -11,12 +11,13 @@ import polars as pl
 from survpath.cohort.cohort import Cohort
 from survpath.cohort.expressions import decide
 from survpath.errors import StudyError
+from survpath.model.cuts import even_cuts
 from survpath.networks.core.batch import distinct_rows
-from survpath.networks.core.network import UNKNOWN, Node, show, states_between
+from survpath.networks.core.network import UNKNOWN, Variable, show, states_between
+from survpath.staging import stage
 
 MAX_LEVELS = 50
 MAX_FINDINGS = 200
-_SLIVER = 0.1  # of a group's due share of the patients
 _CODES_UP_TO = 6  # a number with so few values is a code or a grade: each value is a state
 
 
@@ -30,8 +31,10 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
-    node: Node
+class Coded:
+    """A node, and each patient's state of it."""
+
+    node: Variable
     source: Source | None  # None for a node that is never read from a file
     codes: np.ndarray
     ordered: bool = False
@@ -64,7 +67,7 @@ def study_sources(cohort: Cohort, treatments: bool = True) -> dict[str, Source]:
     return sources
 
 
-def learn_finding(cohort: Cohort, rows: np.ndarray, name: str, source: Source, bins: int) -> Finding | None:
+def learn_finding(cohort: Cohort, rows: np.ndarray, name: str, source: Source, bins: int) -> Coded | None:
     """The node that these visits call for, or None if they are all alike in it."""
     cuts, ordered = cohort.study.network.cuts.get(name, []), False
     if source.kind == "treatment":
@@ -88,18 +91,17 @@ def learn_finding(cohort: Cohort, rows: np.ndarray, name: str, source: Source, b
     unit = cohort.study.units.get(name)
     label = cohort.study.labels.get(name, source.title or name) + (f" ({unit})" if unit else "")
     role: Literal["treatment", "finding"] = "treatment" if source.kind == "treatment" else "finding"
-    node = Node(name, states, cuts=cuts, label="" if label == name else label, role=role, settable=False)
+    node = Variable(name, states, cuts=cuts, label="" if label == name else label, role=role, settable=False)
     codes = read_finding(cohort, rows, node, source)[0]
-    return Finding(node, source, codes, ordered) if len(np.unique(codes[codes != UNKNOWN])) > 1 else None
+    return Coded(node, source, codes, ordered) if len(np.unique(codes[codes != UNKNOWN])) > 1 else None
 
 
-def read_finding(cohort: Cohort, rows: np.ndarray, node: Node, source: Source) -> tuple[np.ndarray, pl.Series | None]:
+def read_finding(
+    cohort: Cohort, rows: np.ndarray, node: Variable, source: Source
+) -> tuple[np.ndarray, pl.Series | None]:
     """The node's state at each of these visits, and as text the values, if any, that fit no state."""
     if source.kind == "treatment":
-        # Only what was given by the day of the visit: anything later belongs to the period being predicted.
-        given = cohort.treatments_before(node.name, cohort.patient[rows], np.nextafter(cohort.day[rows], np.inf)) > 0
-        recorded = cohort.visits[f"_treated:{node.name}"].is_not_null().to_numpy()[rows]
-        return np.where(given, 1, np.where(recorded, 0, UNKNOWN)).astype(np.int8), None
+        return treated_by_then(cohort, rows, node.name), None
     if source.kind == "rules":
         answers, codes = _answers(cohort, rows, source), np.full(len(rows), UNKNOWN, dtype=np.int8)
         for state, expected in enumerate(source.answers):
@@ -117,10 +119,15 @@ def read_finding(cohort: Cohort, rows: np.ndarray, node: Node, source: Source) -
     return codes, text.set(pl.Series(codes != UNKNOWN), None)
 
 
+def treated_by_then(cohort: Cohort, rows: np.ndarray, treatment: str) -> np.ndarray:
+    """1, 0 or UNKNOWN. Anything after the day of the visit belongs to the period being predicted."""
+    given = cohort.treatments_before(treatment, cohort.patient[rows], np.nextafter(cohort.day[rows], np.inf)) > 0
+    recorded = cohort.visits[f"_treated:{treatment}"].is_not_null().to_numpy()[rows]
+    return np.where(given, 1, np.where(recorded, 0, UNKNOWN)).astype(np.int8)
+
+
 def states_for(values: pl.Series, name: str, bins: int, cuts: Sequence[float]) -> tuple[list[str], list[float]]:
     """The states of a column, and its cut points if it has any."""
-    from survpath.maps.offered import cut_points
-
     distinct = values.drop_nulls().unique().sort()
     if cuts and (values.dtype == pl.String or not (np.diff(cuts) > 0).all()):
         raise StudyError(f"The cuts of '{name}' must be rising numbers, for a column of numbers.")
@@ -128,32 +135,18 @@ def states_for(values: pl.Series, name: str, bins: int, cuts: Sequence[float]) -
         return distinct.to_list(), []
     if not cuts and len(distinct) <= _CODES_UP_TO:
         return [show(value) for value in distinct], []
-    if not cuts:
-        numbers, quantiles = np.sort(values.drop_nulls().to_numpy()), np.arange(1, bins) / bins
-        # Mirrored, because on a map a value on a cut goes down, and here it goes up.
-        found = 0.0 - np.array(cut_points(-numbers, quantiles) or cut_points(-numbers))[::-1]
-        below = np.searchsorted(numbers, found) / len(numbers)
-        while len(found) >= bins:  # merge the two neighbours that hold the fewest patients
-            edges = np.concatenate([[0], below, [1]])
-            least = np.argmin(edges[2:] - edges[:-2])
-            found, below = np.delete(found, least), np.delete(below, least)
-        while len(found) > 1 and (shares := np.diff(below, prepend=0, append=1)).min() < _SLIVER / bins:
-            least = np.minimum(shares.argmin(), len(found) - 1)  # tied values can leave a group almost empty
-            found, below = np.delete(found, least), np.delete(below, least)
-        cuts = found.tolist()
+    cuts = cuts or even_cuts(values.drop_nulls().to_numpy(), bins)
     return (states_between(cuts) if cuts else []), list(cuts)
 
 
 def _values(cohort: Cohort, name: str, source: Source) -> pl.Series:
     if source.kind == "stage":
-        from survpath.staging import stage
-
         return stage(cohort, [name])[name].label
     return cohort.visits[name]
 
 
 def _answers(cohort: Cohort, rows: np.ndarray, source: Source) -> np.ndarray:
-    return np.column_stack([decide(cohort, sql)[rows] for sql in source.rules])
+    return np.column_stack([decide(cohort.visits, sql)[rows] for sql in source.rules])
 
 
 def _rules_label(rules: list[str], answers: list[int]) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 
 from survpath.networks.core.network import Term
 from survpath.stats.cox import CoxLikelihood
+from survpath.stats.outcome import Outcome
 
 Terms = list[list[Term]]  # for each period
 Beliefs = Mapping[str, np.ndarray]  # node -> (patients, states): certain where known, else its posterior
@@ -48,7 +49,7 @@ class Periods(CoxLikelihood):
     def __init__(self, time: np.ndarray, event: np.ndarray, horizons: Sequence[float], patients: np.ndarray) -> None:
         self.rows = [patients[time[patients] > start] for start in (-1, *horizons[:-1])]
         self.strata = [
-            CoxLikelihood(np.minimum(time[rows], end), event[rows] & (time[rows] <= end)) if len(rows) else None
+            CoxLikelihood(Outcome(time[rows], event[rows]).until(end)) if len(rows) else None
             for rows, end in zip(self.rows, horizons, strict=True)
         ]
         self.exposure = [

@@ -3,10 +3,10 @@
 import numpy as np
 from msgspec.structs import replace
 
-from survpath.cohort.study.network import Network as Settings
+from survpath.cohort.study.network import NetworkSettings
 from survpath.networks.core import agrum, tables
 from survpath.networks.core.batch import Codes
-from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Network, Node, in_order
+from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Network, Variable, in_order
 from survpath.networks.risk import structure
 from survpath.networks.risk.structure import Constraints
 
@@ -15,14 +15,14 @@ _FEWEST_TO_SEARCH = 20
 
 def with_parents_and_table(
     earlier: Network,
-    node: Node,
+    node: Variable,
     codes: Codes,
     weights: np.ndarray,
     stands_for: dict[str, str],
     constraints: Constraints,
-    settings: Settings,
+    settings: NetworkSettings,
     seed: int,
-) -> Node:
+) -> Variable:
     """`node` comes with its fixed parents: survival in its period and, after the first, survival and itself before."""
     name, later = stands_for[node.name], len(node.parents) > 1
     lasting = bool(settings.outcomes[name].time)

@@ -13,7 +13,7 @@ from survpath.cohort.slicing import landmark_day
 from survpath.cohort.study.data import DAYS_PER_UNIT
 from survpath.cohort.study.network import OtherOutcome
 from survpath.errors import NotEstimableError, StudyError
-from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Node, show
+from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Variable, show
 from survpath.networks.risk.findings import starting_slice, states_for
 from survpath.stats.accuracy import censoring_weights
 from survpath.stats.outcome import Outcome, reach
@@ -88,7 +88,7 @@ def checked_horizons(horizons: Sequence[float], followed: FollowUp) -> list[floa
     return horizons
 
 
-def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Sequence[float]) -> list[Node]:
+def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Sequence[float]) -> list[Variable]:
     outcome = cohort.study.network.outcomes[name]
     if (bool(outcome.time), bool(outcome.event)) == (True, True) and not (outcome.columns or outcome.visits):
         states, cuts = ["no", "yes"], list[float]()
@@ -105,7 +105,7 @@ def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Seque
             raise NotEstimableError(f"network.outcomes.{name} is the same in every patient. Check it, or remove it.")
     label, word = cohort.study.labels.get(name, name), "by" if outcome.time else "up to"
     return [
-        Node(
+        Variable(
             node_name(name, months),
             states if outcome.time or not period else [*states, NOT_ALIVE],
             cuts=cuts,
@@ -119,7 +119,7 @@ def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Seque
 
 
 def read_outcome(
-    cohort: Cohort, followed: FollowUp, outcome: OtherOutcome, node: Node, horizons: Sequence[float]
+    cohort: Cohort, followed: FollowUp, outcome: OtherOutcome, node: Variable, horizons: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each patient's state of one period's node, and weights that make up for those in whom it is not known."""
     period, vital = horizons.index(node.months), followed.state_at(node.months)
@@ -142,7 +142,7 @@ def event_times(cohort: Cohort, followed: FollowUp, outcome: OtherOutcome) -> tu
     """Months to the outcome or to the last look for it; infinite for those who died without it, NaN if unknown."""
     last = cohort.first_visit[cohort.patient[followed.rows] + 1] - 1
     time = np.round(in_months(cohort, outcome.time or "")[last] - followed.start / DAYS_PER_MONTH, 9)
-    answer = decide(cohort, outcome.event or "")[last]
+    answer = decide(cohort.visits, outcome.event or "")[last]
     time = np.where(answer == UNKNOWN, np.nan, np.maximum(time, 0))
     return np.where((answer == 0) & followed.event & (time >= followed.time - 0.05), np.inf, time), answer == 1
 

@@ -7,12 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from survpath.cohort.cells.words import fold
-from survpath.cohort.study.network import Network as Settings
+from survpath.cohort.study.network import NetworkSettings
 from survpath.errors import StudyError, suggest
 from survpath.networks.core import agrum, tables
 from survpath.networks.core.agrum import Arc, Score
 from survpath.networks.core.batch import Codes, largest_joint, posterior
-from survpath.networks.core.network import MAX_CELLS, UNKNOWN, Network, Node, in_order
+from survpath.networks.core.network import MAX_CELLS, UNKNOWN, Network, Variable, in_order
+from survpath.stats.resampling import Folds
 
 SURVIVAL = "survival"
 MANY_NODES = 30  # with more, each search takes long and one fold holds enough cells to judge by
@@ -22,7 +23,7 @@ _QUICK_JOINT = 2**16  # a denser network would make every prediction slow
 class Constraints:
     """Time tiers, and required and forbidden arcs. `survival` and each outcome stand for all of their periods."""
 
-    def __init__(self, settings: Settings, findings: Sequence[str], treatments: Sequence[str]) -> None:
+    def __init__(self, settings: NetworkSettings, findings: Sequence[str], treatments: Sequence[str]) -> None:
         self.max_parents, self.treatments = settings.max_parents, set(treatments)
         starts, later = [*findings, *treatments], [*settings.outcomes, SURVIVAL]
         self.tier: dict[str, float] = {}
@@ -38,7 +39,7 @@ class Constraints:
             if backwards or parent in (SURVIVAL, child) or (parent, child) in self.forbidden:
                 raise StudyError(f"network.required: {parent} -> {child} is forbidden, or runs backwards in time.")
         in_order(
-            [Node(name, [""], list({p for p, child in self.required if child == name})) for name in starts + later]
+            [Variable(name, [""], list({p for p, child in self.required if child == name})) for name in starts + later]
         )
 
     def allows(self, parent: str, child: str) -> bool:
@@ -61,7 +62,7 @@ def filled(codes: Codes, seed: int) -> dict[str, np.ndarray]:
     return complete
 
 
-def redrawn(nodes: Sequence[Node], codes: Codes, constraints: Constraints, seed: int) -> dict[str, np.ndarray]:
+def redrawn(nodes: Sequence[Variable], codes: Codes, constraints: Constraints, seed: int) -> dict[str, np.ndarray]:
     """Blanks drawn from a first network. Drawn at random they blur a go-between, and arcs appear around it."""
     random, complete = np.random.default_rng(seed), dict(codes)
     if any((values == UNKNOWN).any() for values in codes.values()):
@@ -72,7 +73,7 @@ def redrawn(nodes: Sequence[Node], codes: Codes, constraints: Constraints, seed:
     return complete
 
 
-def connect(nodes: Sequence[Node], complete: Codes, constraints: Constraints, score: Score) -> Network:
+def connect(nodes: Sequence[Variable], complete: Codes, constraints: Constraints, score: Score) -> Network:
     """These nodes with the arcs that hill climbing finds, and no tables yet."""
     sizes = {node.name: len(node.states) for node in nodes}
     required = [arc for arc in constraints.required if set(arc) <= sizes.keys()]
@@ -96,13 +97,11 @@ def with_tables(network: Network, codes: Codes, em_steps: int = 0) -> Network:
     return network.replacing(replace(node, weight=None, seen=None) for node in counted.nodes)
 
 
-def best_score(nodes: Sequence[Node], complete: Codes, constraints: Constraints, folds: np.ndarray) -> Score:
+def best_score(nodes: Sequence[Variable], complete: Codes, constraints: Constraints, folds: Folds) -> Score:
     """Whether BIC or AIC finds the arcs that better describe held-out patients."""
     fits: dict[Score, float] = {"bic": 1.0, "aic": 0.0}  # a near tie goes to the sparser
-    for number in np.unique(folds)[: 1 if len(nodes) > MANY_NODES else None]:
-        train, test = (
-            {name: values[(folds == number) == held] for name, values in complete.items()} for held in (0, 1)
-        )
+    for split in list(folds)[: 1 if len(nodes) > MANY_NODES else None]:
+        train, test = ({name: values[rows] for name, values in complete.items()} for rows in split)
         for score in fits:
             network = with_tables(connect(nodes, train, constraints, score), train)
             fits[score] += sum((tables.count(network, n, test) * np.log(network.table(n))).sum() for n in network.nodes)

@@ -3,23 +3,24 @@
 from collections.abc import Callable
 from dataclasses import replace as changed
 from itertools import product
+from typing import Literal
 
+import msgspec
 import numpy as np
 
-from survpath.cohort.study.network import Network as Settings
+from survpath.cohort.study.network import NetworkSettings
 from survpath.errors import NotEstimableError
 from survpath.networks.core.batch import Codes
 from survpath.networks.core.network import DEAD, Network
-from survpath.networks.model import Choice
 from survpath.networks.risk import hazard, selection, structure
-from survpath.networks.risk.findings import Finding
+from survpath.networks.risk.findings import Coded
 from survpath.networks.risk.hazard import Effect, Periods
 from survpath.networks.risk.outcomes import FollowUp
 from survpath.networks.risk.structure import SURVIVAL, Constraints
-from survpath.stats.folds import deal_folds
+from survpath.stats.resampling import INNER_FOLDS, Folds, subsample
 
-FOLDS = 5
-BINS, PENALTIES = (5, 3, 8), (25.0, 80.0, 8.0, 2.0)  # each with the usual value first
+BINS = (5, 3, 8)  # here and below, the usual value comes first
+PENALTIES = (25.0, 80.0, 8.0, 2.0)
 LENIENT, STRICT = -1.0, 2.0  # log Bayes factors with which a finding may enter a survival table
 _DEPARTURE = 1.5  # the held-out log likelihood that an unusual setting must gain, so that noise does not choose it
 _TREATMENT_SPREAD, _CONFOUNDER_SPREAD = 5.0, 1.5  # shrinking these would bias the effect of treatment
@@ -27,22 +28,28 @@ _LEFT_FOR_OTHERS = 25  # room for two more findings, however many treatments the
 _TUNED_ON = 10_000  # patients
 
 
+class Choice(msgspec.Struct, frozen=True):
+    """The settings of the search."""
+
+    bins: int
+    penalty: float
+    entry: float
+    score: Literal["bic", "aic"]
+
+
 def tune(
-    findings_with: Callable[[int], list[Finding]],
+    findings_with: Callable[[int], list[Coded]],
     followed: FollowUp,
     horizons: list[float],
     constraints: Constraints,
-    settings: Settings,
+    settings: NetworkSettings,
     seed: int,
-) -> tuple[list[Finding], Codes, Choice]:
+) -> tuple[list[Coded], Codes, Choice]:
     """Choose by cross-validation whatever the study leaves open. Also gives the findings, and their blanks drawn."""
-    patients = sample(len(followed.time), _TUNED_ON, seed)
+    patients = subsample(len(followed.time), _TUNED_ON, seed)
     time, event = followed.time[patients], followed.event[patients]
-    folds = deal_folds(len(patients), FOLDS, seed, event & (time <= horizons[-1]))
-    splits = [
-        [Periods(time, event, horizons, np.flatnonzero((folds == fold) == held)) for held in (False, True)]
-        for fold in range(FOLDS)
-    ]
+    folds = Folds.deal(patients, INNER_FOLDS, seed, event & (time <= horizons[-1]))
+    splits = [[Periods(time, event, horizons, rows) for rows in split] for split in folds]
     # With many events, a finding that cannot show its worth has none to speak of.
     usual = np.interp(np.log1p((followed.state_at(horizons[-1]) == DEAD).sum()), np.log([500, 2000]), [LENIENT, STRICT])
     entries = [STRICT] if settings.causal else list(dict.fromkeys([round(float(usual), 1), LENIENT, STRICT]))
@@ -50,7 +57,7 @@ def tune(
     grid = [
         (penalty, entry) for entry, penalty in product(entries, [settings.penalty] if settings.penalty else PENALTIES)
     ]
-    tried: dict[int, list[Finding]] = {}
+    tried: dict[int, list[Coded]] = {}
     fits: dict[tuple[int, float, float], float] = {}
     for bins in [settings.bins] if settings.bins else BINS:
         findings = findings_with(bins)
@@ -80,7 +87,7 @@ def tune(
     return findings, complete, Choice(bins, penalty, entry, score)
 
 
-def with_beliefs(network: Network, findings: list[Finding], em_steps: int = 0) -> tuple[Network, dict[str, np.ndarray]]:
+def with_beliefs(network: Network, findings: list[Coded], em_steps: int = 0) -> tuple[Network, dict[str, np.ndarray]]:
     """The network of the findings with its tables, and what it believes of each patient's blanks."""
     codes = {finding.node.name: finding.codes for finding in findings}
     network = structure.with_tables(network, codes, em_steps)
@@ -88,7 +95,7 @@ def with_beliefs(network: Network, findings: list[Finding], em_steps: int = 0) -
 
 
 def main_effects(
-    findings: list[Finding], network: Network, beliefs: hazard.Beliefs, constraints: Constraints, periods: int
+    findings: list[Coded], network: Network, beliefs: hazard.Beliefs, constraints: Constraints, periods: int
 ) -> list[Effect]:
     """An effect on survival for each finding. A treatment and its causes stay in, so that it can be set."""
     required = {parent for parent, child in constraints.required if child == SURVIVAL}
@@ -108,7 +115,3 @@ def main_effects(
         )
         for name, f in allowed.items()
     ]
-
-
-def sample(patients: int, most: int, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).permutation(patients)[:most])

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from survpath import words
+from survpath.analyses.cohort_report import CohortAnalysis, analyse_cohort
+from survpath.analyses.stability import REFITS
 from survpath.cohort.study.loading import StudyLike
 from survpath.prognosis.model import Model
 from survpath.report.cohort import accuracy, key_nodes, maps, methods, patients, stability
 from survpath.report.frame import Report
-from survpath.validation.predictors import TRAINING
-from survpath.validation.stability import REFITS
-from survpath.workflows.cohort_report import CohortAnalysis, analyse_cohort
-from survpath.workflows.compare import FOLDS, HORIZON
+from survpath.validation.predictors import FOLDS, HORIZON, TRAINING
 
 TITLE = "Survival paths"
 

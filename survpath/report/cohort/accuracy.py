@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import polars as pl
 
 from survpath import words
-from survpath.prognosis.model import REFIT
-from survpath.report import map_words
+from survpath.analyses.cohort_report import CohortAnalysis
+from survpath.analyses.compare import Comparison
+from survpath.charts import map_words
+from survpath.model.notes import worded
 from survpath.report.cohort import accuracy_charts
 from survpath.report.cohort.maps import add_map, node_panels
 from survpath.report.cohort.patients import follow_up
 from survpath.report.cohort.stability import ratios_by_split
 from survpath.report.frame import Report, Section
 from survpath.validation.predictors import HELD_OUT, TRAINING
-from survpath.workflows.cohort_report import CohortAnalysis
-from survpath.workflows.compare import Comparison
 
 _OUTCOMES = {"better": "better than", "no clear difference": "not clearly different from", "worse": "worse than"}
 
@@ -22,10 +22,10 @@ _OUTCOMES = {"better": "better than", "no clear difference": "not clearly differ
 def findings(analysis: CohortAnalysis) -> Iterator[str]:
     """The verdict, with its figures for each staging system put into one plain sentence a cohort."""
     comparison = analysis.comparison
-    advice, *rest = (sentence for sentence in comparison.verdict.sentences if not sentence.startswith("Against "))
-    yield advice
+    yield comparison.verdict.advice
     yield from _against_staging(comparison, HELD_OUT, "On held-out patients")
-    yield from rest
+    for sentences in comparison.verdict.accuracy.values():
+        yield from sentences
     for name in list(analysis.cohorts)[1:]:
         yield from _against_staging(comparison, name, f"In {name}")
 
@@ -70,9 +70,9 @@ def add_saved_model(report: Report, analysis: CohortAnalysis) -> None:
             "that this cohort gives. Its accuracy here is an external validation only if none of these patients "
             "was among them."
         )
-        if saved.model.map.looks_ahead:
-            section.caution(REFIT)
-        add_map(section, "saved", saved.model.map, saved.model.study.slices.months)
+        for caution in worded(saved.model.cautions):
+            section.caution(caution)
+        add_map(section, "saved", saved.model.map)
         _add_overall(section, analysis.comparison, saved.overall, "saved", "of the saved model in this cohort")
 
 

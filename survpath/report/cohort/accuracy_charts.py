@@ -5,10 +5,11 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from survpath.analyses.compare import Comparison
+from survpath.charts.theme import BLUE, GREEN, INK, ORANGE, PINK, SKY, VERMILION, colour_scale, values
 from survpath.report.curves import panel_grid
-from survpath.report.theme import BLUE, GREEN, GREY, INK, ORANGE, PINK, SKY, VERMILION, colour_scale, values
+from survpath.report.shared import calibration_panel
 from survpath.validation.predictors import TRAINING
-from survpath.workflows.compare import Comparison
 
 _MODELS = {"cascade": VERMILION, "fused": BLUE, "individual": GREEN}
 _STAGING = [ORANGE, PINK, SKY, "#332288", "#882255", "#999933"]
@@ -70,20 +71,10 @@ def slices_chart(comparison: Comparison, cohort: str) -> Any:
 def calibration_chart(comparison: Comparison, cohort: str) -> Any:
     rows = _labelled(comparison, comparison.calibration.filter(cohort=cohort).drop_nulls("observed")).filter("is_model")
     errors = dict(comparison.overall.filter(cohort=cohort).select("system", "calibration_error").rows())
-    unit, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1], labelFlush=False)
-    x = alt.X("predicted:Q", title=f"Predicted survival at {comparison.horizon:g} months", scale=unit, axis=axis)
-    y = alt.Y("observed:Q", title="Observed survival", scale=unit, axis=axis)
-    perfect = alt.Chart(values([{"predicted": end, "observed": end} for end in (0, 1)])).encode(x, y)
     panels = []
     for (system, label, colour), groups in rows.group_by("system", "label", "colour", maintain_order=True):
-        base = alt.Chart(values(groups.select("predicted", "observed", "lower", "upper"))).encode(x)
         error = [] if errors[system] is None else [f"Calibration error {errors[system]:.3f}"]
-        layers = [
-            perfect.mark_line(color=GREY, strokeWidth=1, strokeDash=[4, 3], aria=False),
-            base.mark_rule(color=colour, aria=False).encode(y="lower:Q", y2="upper:Q"),
-            base.mark_circle(color=colour, size=36, opacity=1).encode(y),
-        ]
-        panels.append(alt.layer(*layers, width=185, height=185, title=alt.Title(label, subtitle=error)))
+        panels.append(calibration_panel(groups, alt.Title(label, subtitle=error), comparison.horizon, {system: colour}))
     return panel_grid(panels, columns=3)
 
 

@@ -2,23 +2,22 @@
 
 from typing import Any
 
-import numpy as np
-
 from survpath import words
-from survpath.maps.map import Node, Prognosis, SurvivalMap
-from survpath.report import map_words
-from survpath.report.curves import month_ticks
-from survpath.report.map_layout import node_colours
-from survpath.workflows.nodes import reading_order
-
-_WIDTH, _HEIGHT = 260, 140
-_MOST_POINTS = 120
+from survpath.analyses.nodes import reading_order
+from survpath.charts import map_words
+from survpath.charts.map_layout import node_colours
+from survpath.charts.plot import Line, Plot
+from survpath.maps.map import Node, SurvivalMap
 
 
 def explorer(survival_map: SurvivalMap, figure: str) -> dict[str, Any]:
     """The content of `explorer.html`, for the map drawn in the figure of that name."""
     nodes, colours = survival_map.nodes, node_colours(survival_map)
-    until = max(float(node.prognosis.months[-1]) for node in nodes) or 1.0
+    curves = [node.prognosis for node in nodes]
+    lines = [
+        Line("", colour, c.months, c.survival, c.lower, c.upper) for c, colour in zip(curves, colours, strict=True)
+    ]
+    plot = Plot(lines[:1], max(float(curve.months[-1]) for curve in curves) or 1.0)
     onward: list[list[str]] = [[] for _ in nodes]
     for edge in survival_map.edges:
         onward[edge.source].append(f"{nodes[edge.target].name} ({edge.patients:,})")
@@ -29,13 +28,13 @@ def explorer(survival_map: SurvivalMap, figure: str) -> dict[str, Any]:
             "path": " ".join(step.name for step in _path(nodes, node)),
             "facts": _facts(survival_map, i, onward[i]),
             "colour": colours[i],
-            **_outlines(node.prognosis, until),
+            "line": plot.curve(lines[i]),
+            "band": plot.band(lines[i]),
         }
         for i, node in sorted(enumerate(nodes), key=lambda pair: reading_order(pair[1]))
         if node.patients
     ]
-    ticks = {f"{tick:g}": round(_WIDTH * tick / until, 1) for tick in month_ticks(until, 6)}
-    return {"figure": figure, "nodes": cards, "ticks": ticks, "width": _WIDTH, "height": _HEIGHT}
+    return {"figure": figure, "nodes": cards, "plot": plot}
 
 
 def _path(nodes: list[Node], node: Node) -> list[Node]:
@@ -65,16 +64,4 @@ def _facts(survival_map: SurvivalMap, index: int, onward: list[str]) -> dict[str
     if onward:
         facts["Leads to"] = words.listed(onward)
     keys = (key for key in survival_map.key_nodes if key.node == index and not key.lacks)
-    return facts | {map_words.KEY_NODES[key.kind]: key.evidence for key in keys}
-
-
-def _outlines(prognosis: Prognosis, until: float) -> dict[str, str]:
-    """The curve and its band as SVG points."""
-    kept = np.unique(np.linspace(0, len(prognosis.months) - 1, _MOST_POINTS).round().astype(int))
-    x, survival = _WIDTH * prognosis.months[kept] / until, prognosis.survival[kept]
-
-    def points(shares: np.ndarray) -> list[str]:
-        return [f"{a:.1f},{b:.1f}" for a, b in zip(x, _HEIGHT * (1 - shares), strict=True)]
-
-    upper, lower = points(np.fmax(prognosis.upper[kept], survival)), points(np.fmin(prognosis.lower[kept], survival))
-    return {"line": " ".join(points(survival)), "band": " ".join(upper + lower[::-1])}
+    return facts | {map_words.KEY_NODES[key.kind]: key.in_words() for key in keys}

@@ -6,11 +6,12 @@ import msgspec
 import polars as pl
 
 from survpath import words
+from survpath.analyses.cohort_report import CohortAnalysis, MapResults
+from survpath.analyses.nodes import reading_order
+from survpath.charts import map_words
 from survpath.maps.map import KeyNode
-from survpath.report import map_words
+from survpath.model.notes import worded
 from survpath.report.frame import Report, Section
-from survpath.workflows.cohort_report import CohortAnalysis, MapResults
-from survpath.workflows.nodes import reading_order
 
 _MOST_NAMED = 6
 _EFFECT_FIELDS = ("gain_months", "lower", "upper", "horizon_months")
@@ -80,9 +81,9 @@ def _lines(results: MapResults, kind: str, has_treatment: bool) -> Iterator[str]
         return
     for key in assessed:
         name = f"{nodes[key.node].name} ({nodes[key.node].condition})"
-        nearest = f"No {label.lower()}. The nearest is {name}, which lacks {words.listed(key.lacks)}."
+        nearest = f"No {label.lower()}. The nearest is {name}, which lacks {words.listed(worded(key.lacks))}."
         effect = f"\nAdjusted effect. {results.effects[key.node].summary}" if kind == "chance" else ""
-        yield f"{nearest if key.lacks else f'{label} {name}.'} {key.evidence}{effect}"
+        yield f"{nearest if key.lacks else f'{label} {name}.'} {key.in_words()}{effect}"
 
 
 def _add_transfers(section: Section, method: str, results: MapResults, treatment: str) -> None:

@@ -6,20 +6,20 @@ from typing import Any
 import polars as pl
 
 from survpath import words
+from survpath.analyses.cohort_report import CohortAnalysis
+from survpath.analyses.nodes import Curves, reading_order
+from survpath.charts import map_words
+from survpath.charts.map_chart import map_chart
+from survpath.charts.map_layout import LEAST_SHARE, lay_out, node_colours, rank_colours
+from survpath.charts.theme import HALF_WIDTH
 from survpath.maps.growing import SPURIOUS_SPLITS
 from survpath.maps.map import Card, Node, SurvivalMap
 from survpath.maps.table import node_table
-from survpath.report import map_words
 from survpath.report.cohort.explorer import explorer
 from survpath.report.curves import incidence_panel, panel_grid, survival_panel, useful_months
 from survpath.report.frame import Report, Section
-from survpath.report.map_chart import map_chart
 from survpath.report.map_files import to_dot, to_graphml
-from survpath.report.map_layout import LEAST_SHARE, lay_out, node_colours, rank_colours
-from survpath.report.theme import HALF_WIDTH
 from survpath.validation.predictors import TRAINING
-from survpath.workflows.cohort_report import CohortAnalysis
-from survpath.workflows.nodes import Curves, reading_order
 
 _ABOUT = {
     "cascade": (
@@ -60,15 +60,15 @@ def findings(analysis: CohortAnalysis) -> Iterator[str]:
 def add_maps(report: Report, analysis: CohortAnalysis) -> None:
     for method, results in analysis.maps.items():
         section = report.section(f"The {map_words.METHODS[method]}").text(_ABOUT[method])
-        add_map(section, method, results.map, analysis.study.slices.months)
+        add_map(section, method, results.map)
         if (card := results.map.card) and card.lines:
             own_page = report.section("The points card", own_page=True)
             _add_card(own_page, results.map, card, analysis.study.slices.months)
         elif card:
-            section.caution(card.instructions)
+            section.caution(map_words.NO_CARD)
 
 
-def add_map(section: Section, name: str, survival_map: SurvivalMap, slice_months: float) -> None:
+def add_map(section: Section, name: str, survival_map: SurvivalMap) -> None:
     nodes, method = survival_map.nodes, survival_map.method
     caption = [
         f"The {map_words.METHODS[method]}. Node B of slice S3 is S3B.",
@@ -84,7 +84,7 @@ def add_map(section: Section, name: str, survival_map: SurvivalMap, slice_months
         caption.append("Survival and medians are net: as if competing events could not happen.")
     if small := sum(node.borrowed_from is not None for node in nodes if node.patients):
         caption.append(f"Not drawn: {words.counted(small, 'node')} with too few patients for a curve.")
-    section.figure(f"{name}-map", map_chart(survival_map, slice_months=slice_months), " ".join(caption))
+    section.figure(f"{name}-map", map_chart(survival_map), " ".join(caption))
     section.part("explorer.html", explorer(survival_map, section.report.figures[-1].name))
     flags = dict(zip((node.name for node in nodes), survival_map.flags(), strict=True))
     rows = [
@@ -179,7 +179,7 @@ def _node_row(survival_map: SurvivalMap, node: Node, flag: str | None) -> dict[s
 
 
 def _add_card(section: Section, survival_map: SurvivalMap, card: Card, months: float) -> None:
-    section.text(card.instructions)
+    section.text(map_words.USING_THE_CARD)
     lines = [
         {"finding": line.title, "band": band, "points": points}
         for line in card.lines

@@ -5,8 +5,8 @@ import platform
 import polars as pl
 
 from survpath import words
+from survpath.analyses.cohort_report import CohortAnalysis
 from survpath.report.frame import Report, versions
-from survpath.workflows.cohort_report import CohortAnalysis
 
 _ADJUSTMENTS = {"bh": "Benjamini-Hochberg adjustment", "by": "Benjamini-Yekutieli adjustment", "none": "no adjustment"}
 _GAPS = {

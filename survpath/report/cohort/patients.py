@@ -7,13 +7,14 @@ import altair as alt
 import polars as pl
 
 from survpath import words
+from survpath.analyses.cohort_report import CohortAnalysis
+from survpath.analyses.summary import Summary
+from survpath.charts.map_layout import MINOR_PATH
+from survpath.charts.theme import BLUE, INK, ORANGE, SKY, colour_scale, values
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, Section
-from survpath.report.map_layout import MINOR_PATH
-from survpath.report.theme import BLUE, INK, ORANGE, SKY, colour_scale, values
+from survpath.report.shared import add_baseline
 from survpath.validation.predictors import TRAINING
-from survpath.workflows.cohort_report import CohortAnalysis
-from survpath.workflows.summary import Summary
 
 _STATES = {
     "seen": ("Seen", BLUE),
@@ -63,7 +64,7 @@ def add_patients(report: Report, analysis: CohortAnalysis) -> None:
         if each.known_from
     ]
     section.figure("overall-survival", chart, "Overall survival (Kaplan-Meier)." + "".join(late))
-    _add_baseline(section, analysis)
+    add_baseline(section, analysis.comparison.baseline, analysis.study, "The patients at slice 1.")
 
 
 def _add_attendance(section: Section, own: Summary) -> None:
@@ -76,9 +77,11 @@ def _add_attendance(section: Section, own: Summary) -> None:
 
 def doubts(analysis: CohortAnalysis) -> Iterator[str]:
     """A feature that may give the outcome away would void every other finding, so it is named."""
-    if (counts := analysis.checks[TRAINING]) is not None:
-        for check in counts.filter(pl.col("check").str.contains("outcome away"))["check"]:
-            yield f"{check}. If it does, the accuracy below is too good to be true: run survpath check."
+    for name in analysis.giveaways:
+        yield (
+            f"The feature '{name}' may give the outcome away. If it does, the accuracy below is too good to be true: "
+            "run survpath check."
+        )
 
 
 def add_checks(report: Report, analysis: CohortAnalysis) -> None:
@@ -121,27 +124,3 @@ def _attendance_chart(attendance: pl.DataFrame, states: dict[str, tuple[str, str
             order="order:Q",
         )
     )
-
-
-def _add_baseline(section: Section, analysis: CohortAnalysis) -> None:
-    baseline, study = analysis.comparison.baseline, analysis.study
-    rows: dict[tuple[str, str | None], dict[str, str]] = {}
-    tested = set()
-    is_flag = pl.col("level").is_in(["0", "1"]).all() & (pl.col("level") == "1").any()
-    for row in baseline.filter((pl.col("level") != "0").fill_null(True) | ~is_flag.over("variable")).to_dicts():
-        variable, level, group = row["variable"], row["level"], row["group"]
-        name = study.labels.get(variable, variable) + (f", {study.units[variable]}" if variable in study.units else "")
-        cells = rows.setdefault((variable, level), {"Variable": name if level is None else f"{name} = {level}"})
-        first = (variable, group) not in tested
-        tested.add((variable, group))
-        missing = f"\n{row['missing']:,} unknown" if row["missing"] and first else ""
-        cells[f"{group} (n = {analysis.cohorts[group].patients:,})"] = (row["summary"] or words.DASH) + missing
-        if group != TRAINING:
-            cells[f"SMD, {group}"] = words.number(row["standardised_difference"])
-            cells[f"p, {group}"] = words.p_value(row["p_value"]) if first else ""
-    if rows:
-        note = "Median (quartiles), or count (share of those known)."
-        if tests := baseline["test"].drop_nulls().unique(maintain_order=True).to_list():
-            note += f" SMD: standardised difference from the training cohort. Tests: {'; '.join(tests)}."
-        shown = pl.DataFrame(list(rows.values()), infer_schema_length=None)
-        section.table("baseline", shown, "The patients at slice 1.", note=note, data=baseline)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from survpath import words
+from survpath.analyses.cohort_report import CohortAnalysis
+from survpath.charts import map_words
 from survpath.maps.map import HazardRatio
-from survpath.report import map_words
 from survpath.report.frame import Report, Section
 from survpath.validation.predictors import TRAINING
-from survpath.workflows.cohort_report import CohortAnalysis
 
 _SHARES = {"same_place": "Recurs in place", "same_rule": "Same rule in slice", "same_feature": "Same feature in slice"}
 

@@ -3,11 +3,11 @@
 import polars as pl
 
 from survpath import words
+from survpath.analyses.effects import EffectsAnalysis
 from survpath.report.effects import groups, individual
 from survpath.report.effects import sentences as said
 from survpath.report.frame import Report, Section
 from survpath.validation.predictors import HELD_OUT
-from survpath.workflows.effects import EffectsAnalysis
 
 
 def effects_report(analysis: EffectsAnalysis) -> Report:

@@ -5,8 +5,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from survpath.charts.theme import BLUE, GREEN, GREY, HALF_WIDTH, PALETTE, VERMILION, colour_scale, values
 from survpath.report.curves import month_ticks, panel_grid, survival_panel
-from survpath.report.theme import BLUE, GREEN, GREY, HALF_WIDTH, PALETTE, VERMILION, colour_scale, values
 from survpath.stats.curves import Curve
 
 ARMS = {"not treated": VERMILION, "treated": BLUE}

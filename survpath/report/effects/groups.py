@@ -4,14 +4,14 @@ import polars as pl
 from msgspec.structs import asdict
 
 from survpath import words
+from survpath.analyses.effects import EffectsAnalysis
+from survpath.analyses.nodes import reading_order
+from survpath.charts.map_chart import map_chart
 from survpath.report.effects import charts
 from survpath.report.effects import sentences as said
 from survpath.report.effects.tables import add_table, with_labels
 from survpath.report.frame import Section
-from survpath.report.map_chart import map_chart
 from survpath.treatment import average
-from survpath.workflows.effects import EffectsAnalysis
-from survpath.workflows.nodes import reading_order
 
 _METHODS = {
     average.CRUDE: "Crude, not adjusted",
@@ -101,7 +101,7 @@ def add_nodes(section: Section, analysis: EffectsAnalysis) -> None:
         f"those not treated at it. Nodes with enough comparable patients: {len(told)} of {len(effects)}. "
         "The intervals are not widened for the number of nodes."
     )
-    chart = map_chart(analysis.survival_map, slice_months=analysis.study.slices.months)
+    chart = map_chart(analysis.survival_map)
     section.figure("map", chart, "The map. Node B of slice S3 is S3B; height is median survival from the visit.")
     table = pl.DataFrame(
         [

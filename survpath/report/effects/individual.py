@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from survpath import words
+from survpath.analyses.effects import EffectsAnalysis
+from survpath.charts.theme import INK, ORANGE
 from survpath.report.effects import charts
 from survpath.report.effects import sentences as said
 from survpath.report.effects.tables import Row, add_table, with_labels
 from survpath.report.frame import Section
-from survpath.report.theme import INK, ORANGE
 from survpath.treatment.evaluation import Evaluation
-from survpath.workflows.effects import EffectsAnalysis
 
 
 def add_individual(section: Section, analysis: EffectsAnalysis, name: str, evaluation: Evaluation) -> None:

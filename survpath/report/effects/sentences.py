@@ -3,12 +3,12 @@
 import polars as pl
 
 from survpath import words
+from survpath.analyses.effects import EffectsAnalysis
 from survpath.report.effects.tables import Row, with_labels
 from survpath.report.frame import versions
 from survpath.treatment import average, held_out
 from survpath.treatment.model import TOO_CLOSE
 from survpath.validation.predictors import HELD_OUT
-from survpath.workflows.effects import EffectsAnalysis
 
 
 def gain(row: Row, prefix: str = "") -> str:

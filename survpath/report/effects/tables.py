@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from survpath import words
+from survpath.analyses.effects import EffectsAnalysis
 from survpath.report.frame import Section
-from survpath.workflows.effects import EffectsAnalysis
 
 Row = dict[str, Any]
 

@@ -10,8 +10,8 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from survpath.charts.theme import BLUE, GREY, INK, WIDTH, values
 from survpath.networks.core.network import Network
-from survpath.report.theme import BLUE, GREY, INK, WIDTH, values
 
 _FILLS = {"finding": "#eef1f5", "treatment": "#fde9c8", "outcome": "#d9f0e8", "survival": "#d5e8f5"}
 _LAYER, _BOX, _LETTER, _LANE = 74, 32, 6.3, 26

@@ -6,8 +6,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from survpath.charts.theme import BLUE, GREY, INK, ORANGE, VERMILION, colour_scale
 from survpath.report.network.chart import bend, placed
-from survpath.report.theme import BLUE, GREY, INK, ORANGE, VERMILION, colour_scale
 
 _COLOURS = {"compliant": BLUE, "treated otherwise": VERMILION, "no branch": ORANGE, "unknown input": GREY}
 _ROW, _BOX, _LINK, _BAR = 58, 96, 175, 220

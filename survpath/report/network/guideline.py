@@ -3,14 +3,15 @@
 import polars as pl
 
 from survpath import words
+from survpath.analyses.network_summary import GuidelineSummary, summarise_guideline
+from survpath.model.notes import worded
 from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN
-from survpath.networks.guidelines.pathways import PathwayModel
+from survpath.networks.what_ifs.pathways import PathwayModel
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, versions
 from survpath.report.network.flow import flow_chart
 from survpath.report.network.page import draw_network
-from survpath.workflows.network_summary import GuidelineSummary, summarise_guideline
 
 
 def guideline_report(result: Compliance | PathwayModel) -> Report:
@@ -61,7 +62,7 @@ def guideline_report(result: Compliance | PathwayModel) -> Report:
         "Each patient follows the first condition that holds at each decision. What-ifs come from a network in which "
         "severity leads to the treatment and both lead to survival, with tables from a penalised Cox model, so that "
         "censoring is respected. Limits are from a bootstrap of that model."
-    ).bullets([*summary.notes, *filter(None, [compliance.guideline.source])]).note(versions("pyagrum", "numpy"))
+    ).bullets([*worded(summary.notes), *filter(None, [compliance.guideline.source])]).note(versions("pyagrum", "numpy"))
     return report
 
 

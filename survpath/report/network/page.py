@@ -6,13 +6,17 @@ import altair as alt
 import polars as pl
 
 from survpath import words
+from survpath.analyses.network_summary import NetworkSummary, summarise_network
+from survpath.analyses.network_validation import NetworkValidation
+from survpath.charts.theme import BLUE, ORANGE
+from survpath.model.notes import worded
 from survpath.networks.core.network import describe_row
 from survpath.networks.model import NetworkModel
+from survpath.networks.predictors import NETWORK
 from survpath.report.frame import Report, Section, versions
 from survpath.report.network.chart import network_chart
-from survpath.report.theme import GREY, colour_scale, values
-from survpath.workflows.network_summary import NetworkSummary, summarise_network
-from survpath.workflows.network_validation import HELD_OUT, NETWORK, NetworkValidation
+from survpath.report.shared import add_baseline, calibration_panel
+from survpath.validation.predictors import HELD_OUT
 
 _LONGEST_TABLE = 200
 _TOP_FINDINGS = 10
@@ -46,7 +50,7 @@ def network_report(result: NetworkModel | NetworkValidation) -> Report:
             f"{choice.entry:g}. Settings that the study left open were chosen by cross-validation within the training "
             "patients. Predictions are exact, with blank findings summed out, which assumes that being blank says "
             "nothing in itself."
-        ).bullets(training.notes).note(versions("pyagrum", "numpy", "scikit-learn", "lightgbm"))
+        ).bullets(worded(training.notes)).note(versions("pyagrum", "numpy", "scikit-learn", "lightgbm"))
     return report
 
 
@@ -186,21 +190,11 @@ def _verdict(scores: pl.DataFrame) -> str:
 
 
 def _calibration_chart(calibration: pl.DataFrame) -> Any:
-    share: dict[str, Any] = {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", tickCount=5)}
-    key = alt.Color("system:N", scale=colour_scale(calibration["system"].unique(maintain_order=True)), title=None)
-    panels = []
-    for (months,), groups in calibration.group_by("months", maintain_order=True):
-        base = alt.Chart(values(groups)).encode(x=alt.X("predicted:Q", title="Predicted survival", **share), color=key)
-        ideal = alt.Chart(values([{"predicted": end, "observed": end} for end in (0, 1)]))
-        panels.append(
-            alt.layer(
-                ideal.mark_line(color=GREY, strokeDash=[3, 3], strokeWidth=1).encode(x="predicted:Q", y="observed:Q"),
-                base.mark_rule().encode(y="lower:Q", y2="upper:Q"),
-                base.mark_point(filled=True, opacity=1).encode(
-                    y=alt.Y("observed:Q", title="Observed survival", **share)
-                ),
-            ).properties(width=170, height=170, title=f"{months:g} months")
-        )
+    colours = dict(zip(calibration["system"].unique(maintain_order=True), (BLUE, ORANGE), strict=False))
+    by_horizon = calibration.group_by("months", maintain_order=True)
+    panels = [
+        calibration_panel(rows, alt.Title(f"{months:g} months"), months, colours) for (months,), rows in by_horizon
+    ]
     return alt.concat(*panels, columns=3)
 
 
@@ -216,23 +210,13 @@ def _predictors(report: Report, result: NetworkValidation) -> None:
 
 
 def _cohorts(report: Report, result: NetworkValidation) -> None:
-    rows: dict[tuple[str, str], dict[str, str]] = {}
-    for row in result.baseline.iter_rows(named=True):
-        cells = rows.setdefault(
-            (row["variable"], row["level"]), {"Finding": row["variable"], "Level": row["level"] or ""}
-        )
-        cells[f"{row['group']} "] = row["summary"]
-        if row["group"] != "training":
-            cells[f"Difference, {row['group']}"] = words.number(row["standardised_difference"], signed=True)
     large = result.baseline.filter(pl.col("standardised_difference").abs() > 0.25)
     for (cohort,), found in large.group_by("group", maintain_order=True):
         names = words.listed(found["variable"].unique(maintain_order=True))
         report.findings.append(f"{cohort} differs markedly from the training cohort in {names}.")
-    note = "Median (quartiles) or count (share)."
-    if result.baseline["group"].n_unique() > 1:
-        note += " A standardised difference under 0.1 is balanced, and one over 0.25 is large."
-    shown = pl.DataFrame(list(rows.values()), infer_schema_length=None)
-    report.section("The patients").table("baseline", shown, "Findings at the start.", note=note, data=result.baseline)
+    add_baseline(
+        report.section("The patients"), result.baseline, result.model.trained.schema.study, "Findings at the start."
+    )
 
 
 def _plain(column: str) -> pl.Expr:

@@ -1,0 +1,152 @@
+"""Everything that the cohort report shows, as plain results. They hold aggregates only."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath import staging
+from survpath.analyses.compare import Comparison, run_comparison
+from survpath.analyses.nodes import Curves, curves_of, place, reading_order, transfer_test
+from survpath.analyses.saved_model import SavedModel, assess_saved
+from survpath.analyses.stability import REFITS, split_stability
+from survpath.analyses.summary import Summary, summarise
+from survpath.cohort.checking import Check, check
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.study import Study
+from survpath.cohort.study.loading import StudyLike
+from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
+from survpath.maps.map import SurvivalMap
+from survpath.model.reading import read_with_tests
+from survpath.prognosis.model import Model
+from survpath.stats.exact import TableTest
+from survpath.treatment.nodes import NodeEffect, node_effects_of_maps
+from survpath.validation.external import like_training
+from survpath.validation.predictors import FOLDS, HORIZON, TRAINING
+
+_MOST_CURVES = 8  # in one panel
+_PANELS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class MapResults:
+    map: SurvivalMap
+    curves: dict[str, dict[int, Curves]]  # by cohort ("training" or a test's name) and slice: the largest nodes
+    transfer_tests: dict[int, TableTest]  # by node, for those assessed as chance nodes
+    effects: dict[int, NodeEffect]  # of the key treatment, adjusted, at the same nodes
+
+
+@dataclass(frozen=True, eq=False)
+class CohortAnalysis:
+    study: Study
+    cohorts: dict[str, Summary]  # "training", then the external cohorts
+    checks: dict[str, pl.DataFrame | None]  # counts by cohort; None for one that was given already read
+    giveaways: list[str]  # the features that may give the outcome away
+    comparison: Comparison
+    maps: dict[str, MapResults]  # by method
+    saved: SavedModel | None  # the model given, unless it is one of those
+    stage_curves: dict[str, Curves]  # by staging system, at `stage_slice`
+    stage_slice: int
+    split_stability: pl.DataFrame | None
+    refits: int
+
+
+def analyse_cohort(
+    data: Any,
+    study: StudyLike | None = None,
+    *,
+    model: Model | None = None,
+    tests: Mapping[str, Any] | None = None,
+    refits: int = REFITS,
+    folds: int = FOLDS,
+    horizon: float = HORIZON,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> CohortAnalysis:
+    """`data` and each of `tests` is a file or frame, read by `study`, or a `Cohort` that has been read already."""
+    if refits < 0:
+        raise StudyError(f"The number of bootstrap refits cannot be {refits}. Give 0 to skip them.")
+    cohort, external = read_with_tests(data, study, tests)
+    study = cohort.study
+    checks = {name: _checked(each, study) for name, each in {TRAINING: data, **(tests or {})}.items()}
+    if model:
+        model.schema.cohort(cohort)
+    comparison = run_comparison(cohort, tests=external, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler)
+    if "cascade" not in comparison.models:
+        raise NotEstimableError("Too few patients have follow-up for a map. `survpath check` shows who is left out.")
+    first = model.map.method if model else "fused"
+    models = dict(sorted(comparison.models.items(), key=lambda pair: pair[0] != first))
+    with warnings.catch_warnings(action="ignore", category=SurvpathWarning):  # the comparison has given them
+        cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in external.items()}
+    slices, effects = _shown_slices(cohort), _chance_effects(cohort, models, seed)
+    stage_slice = slices[min(1, len(slices) - 1)]
+    return CohortAnalysis(
+        study=study,
+        cohorts={name: summarise(each) for name, each in cohorts.items()},
+        checks={name: found.counts if found else None for name, found in checks.items()},
+        giveaways=own.giveaways if (own := checks[TRAINING]) else [],
+        comparison=comparison,
+        maps={method: _map_results(each, cohorts, slices, effects[method]) for method, each in models.items()},
+        saved=assess_saved(model, models.get(first), cohort, horizon) if model else None,
+        stage_curves=_stage_curves(cohort, stage_slice),
+        stage_slice=stage_slice,
+        split_stability=split_stability(cohort, models["cascade"], refits, seed, scheduler) if refits else None,
+        refits=refits,
+    )
+
+
+def _checked(data: Any, study: Study) -> Check | None:
+    return None if isinstance(data, Cohort) else check(data, study, extra=staging.inputs(study))
+
+
+def _shown_slices(cohort: Cohort) -> list[int]:
+    """A few evenly spaced slices from the first on: 1, 3, 5 and 7 of nine, as in the paper."""
+    slices = range(1, cohort.study.slices.count + 1)
+    filled = [k for k in slices if cohort.outcome(cohort.visits_in(k)).patients >= cohort.study.map.min_node]
+    return filled[:: max(1, len(filled) // _PANELS)][:_PANELS]
+
+
+def _map_results(
+    model: Model, cohorts: Mapping[str, Cohort], slices: list[int], effects: list[NodeEffect]
+) -> MapResults:
+    curves: dict[str, dict[int, Curves]] = {name: {} for name in cohorts}
+    for name, cohort in cohorts.items():
+        members = zip(model.map.nodes, place(model.map, cohort)[0], strict=True)
+        in_order = sorted(members, key=lambda pair: reading_order(pair[0]))
+        for slice_ in slices:
+            if groups := _largest(cohort, {node.name: rows for node, rows in in_order if node.slice == slice_}):
+                curves[name][slice_] = curves_of(cohort, groups)
+    tests = {k.node: transfer_test(k.treated, k.untreated) for k in model.map.key_nodes if k.treated and k.untreated}
+    return MapResults(model.map, curves, tests, {effect.node: effect for effect in effects})
+
+
+def _chance_effects(cohort: Cohort, models: Mapping[str, Model], seed: int) -> dict[str, list[NodeEffect]]:
+    """By method, the key treatment's adjusted effect at each chance node, or at the nearest to one."""
+    if not (treatment := cohort.study.key_nodes.treatment):
+        return {method: [] for method in models}
+    asked = [(each.map, [key.node for key in each.map.key_nodes if key.kind == "chance"]) for each in models.values()]
+    return dict(zip(models, node_effects_of_maps(cohort, treatment, asked, seed=seed), strict=True))
+
+
+def _stage_curves(cohort: Cohort, slice_: int) -> dict[str, Curves]:
+    rows, found = cohort.visits_in(slice_), {}
+    for name, system in staging.stage(cohort).items():
+        rank = system.rank.to_numpy()[rows]
+        stages = (
+            {system.levels[int(r)]: rows[rank == r] for r in np.unique(rank[~np.isnan(rank)])} if system.levels else {}
+        )
+        if groups := _largest(cohort, stages):
+            found[name] = curves_of(cohort, groups)
+    return found
+
+
+def _largest(cohort: Cohort, groups: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """As many groups as a panel holds, in their order. A curve of very few patients would tell their own fates."""
+    sizes = {label: cohort.outcome(rows).patients for label, rows in groups.items()}
+    kept = sorted(groups, key=lambda label: -sizes[label])[:_MOST_CURVES]
+    return {
+        label: rows for label, rows in groups.items() if label in kept and sizes[label] >= cohort.study.map.min_node
+    }

@@ -1,0 +1,173 @@
+"""The whole comparison: survpath's models, a Cox reference and the staging systems, on patients they have not seen."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath import staging
+from survpath.analyses.splits import split_ratios
+from survpath.analyses.stability import card_stability
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.study.loading import StudyLike
+from survpath.errors import StudyError
+from survpath.model.reading import read_with_tests
+from survpath.networks.predictors import NETWORK, learn_network
+from survpath.prognosis.fitting import learn_models, with_accuracy
+from survpath.prognosis.model import Model
+from survpath.validation.baseline import baseline_rows, baseline_table
+from survpath.validation.external import like_training
+from survpath.validation.landmark import COX, learn_landmark_cox
+from survpath.validation.predictors import FOLDS, HORIZON, TRAINING, Learner, deal_patients, predict_all
+from survpath.validation.scoring import score
+from survpath.validation.stages import learn_stage_curves, with_stages
+from survpath.validation.verdict import MODELS, Verdict, give_verdict, with_outcomes
+
+LABELS = {
+    "cascade": "Cascade",
+    "fused": "Fused map",
+    "individual": "Individual estimate",
+    COX: "Landmark Cox",
+    NETWORK: "Risk network",
+}
+MOST_FOLDS = 100
+_STEPS = 6  # of the integrated Brier score, from the visit to the horizon
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Aggregates only. In the tables, a figure that is not estimable is null, and `note` says why."""
+
+    scores: pl.DataFrame  # per cohort, system and slice
+    differences: pl.DataFrame  # each model's C less each other system's, on the patients whom both score
+    overall: pl.DataFrame  # means over slices, with errors that allow for patients recurring
+    overall_differences: pl.DataFrame
+    calibration: pl.DataFrame  # at the horizon, with the slices pooled
+    split_ratios: pl.DataFrame
+    card_lines: pl.DataFrame  # how many of the folds' points cards have each line of the fused map's
+    baseline: pl.DataFrame
+    verdict: Verdict
+    models: dict[str, Model]  # by method, fitted on all patients; none if the cohort is too small
+    labels: dict[str, str]
+    kinds: dict[str, str]  # "model", "reference" or "staging"
+    notes: dict[str, list[str]]  # what each system assumes or lacks
+    horizon: float
+    folds: int
+    seed: int
+
+    def __repr__(self) -> str:
+        return "\n".join(self.verdict.sentences)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {f.name: table for f in fields(self) if isinstance(table := getattr(self, f.name), pl.DataFrame)}
+
+    def table(self) -> pl.DataFrame:
+        """One row per cohort, system and slice, with each model's lead over that system and what it assumes."""
+        table, keys = self.scores, ["cohort", "system", "slice"]
+        for model in (name for name, kind in self.kinds.items() if kind == "model"):
+            lead = f"{model}_minus_this"
+            limits = pl.col("lower", "upper", "p_value", "patients").name.prefix(f"{lead}_")
+            leads = (
+                self.differences.filter(system=model).drop("system").rename({"versus": "system", "difference": lead})
+            )
+            table = table.join(leads.select(*keys, lead, limits), on=keys, how="left", maintain_order="left")
+        assumed = {name: " ".join(notes) or None for name, notes in self.notes.items()}
+        return table.select(pl.exclude("note"), "note", assumptions=pl.col("system").replace_strict(assumed))
+
+
+def compare(cohort: Any, study: StudyLike | None = None, **settings: Any) -> pl.DataFrame:
+    """Accuracy per cohort, system and slice. `run_comparison` has the settings, the overall tests and the verdict."""
+    return run_comparison(cohort, study, **settings).table()
+
+
+def run_comparison(
+    cohort: Any,
+    study: StudyLike | None = None,
+    *,
+    tests: Mapping[str, Any] | None = None,
+    folds: int = FOLDS,
+    seed: int = 0,
+    horizon: float = HORIZON,
+    models: Collection[str] = tuple(MODELS),
+    network: bool = False,
+    scheduler: str | None = None,
+) -> Comparison:
+    """Cross-validate by patient, then score a fit on everyone on its own patients and on each cohort of `tests`.
+
+    Each cohort is a `Cohort`, or a file or frame that `study` reads. `network` adds a risk network as a reference.
+    """
+    cohort, tests = read_with_tests(cohort, study, tests)
+    _check(cohort, folds, horizon, models)
+    references: dict[str, Learner] = {COX: learn_landmark_cox}
+    if network:
+        references[NETWORK] = partial(learn_network, horizon, seed)
+    cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, test) for name, test in tests.items()}
+    staged = {name: staging.stage(each) for name, each in cohorts.items()}
+    cohorts = dict(zip(cohorts, with_stages(list(cohorts.values()), list(staged.values())), strict=True))
+    models, systems = [name for name in MODELS if name in models], list(staged[TRAINING])
+    learners: list[Learner] = [
+        partial(learn_models, models),
+        *references.values(),
+        partial(learn_stage_curves, systems),
+    ]
+    dealt = deal_patients(cohort, folds, seed)
+    months = np.linspace(0, horizon, _STEPS + 1)
+    external = {name: each for name, each in cohorts.items() if name != TRAINING}
+    found = predict_all(cohorts[TRAINING], learners, dealt, months, tests=external, scheduler=scheduler)
+
+    kinds = dict.fromkeys(models, "model") | dict.fromkeys(references, "reference") | dict.fromkeys(systems, "staging")
+    labels = {name: LABELS.get(name) or staged[TRAINING][name].title for name in kinds}
+    reasons = {
+        (name, system): _why_unscored(staged.get(name, staged[TRAINING]).get(system), system in predicted.systems)
+        for name, predicted in found.cohorts.items()
+        for system in kinds
+    }
+    pairs = [(model, other) for model in models for other in kinds if other != model]
+    scores = score(found.cohorts, list(kinds), pairs, reasons)
+    scores = scores._replace(overall_differences=with_outcomes(scores.overall_differences, kinds))
+    cards = [fitted["fused"].map.card for fitted in found.fold_models if "fused" in fitted]
+    return Comparison(
+        **scores._asdict(),
+        split_ratios=split_ratios(found.models.get("cascade"), cohorts),
+        card_lines=card_stability(found.models["fused"].map.card if "fused" in found.models else None, cards),
+        baseline=baseline_table({name: baseline_rows(each) for name, each in cohorts.items()}),
+        verdict=give_verdict(scores.overall, scores.overall_differences, labels, kinds),
+        models={method: with_accuracy(model, scores.overall) for method, model in found.models.items()},
+        labels=labels,
+        kinds=kinds,
+        notes={name: _notes(name, staged) for name in kinds},
+        horizon=horizon,
+        folds=dealt.count,
+        seed=seed,
+    )
+
+
+def _check(cohort: Cohort, folds: int, horizon: float, models: Collection[str]) -> None:
+    if not models or not set(models) <= set(MODELS):
+        raise StudyError(f"`models` is a list of one or more of {', '.join(MODELS)}, not {models!r}.")
+    if not 2 <= folds <= MOST_FOLDS:
+        raise StudyError(f"Cross-validation takes 2 to {MOST_FOLDS} folds, not {folds}.")
+    if not 0 < horizon < np.inf:
+        raise StudyError(f"The horizon is a number of months above 0, not {horizon}.")
+    if taken := [name for name in cohort.study.staging.custom if name in LABELS]:
+        raise StudyError(f"staging.custom.{taken[0]}: the comparison uses that name for a model. Choose another.")
+
+
+def _why_unscored(system: staging.Staged | None, fitted: bool) -> str:
+    if system is None:
+        return "no patient could be scored" if fitted else "too few patients or deaths to fit the model"
+    if system.missing:
+        return f"the data lack {', '.join(system.missing)}"
+    return f"no visit could be staged ({system.only or 'an input is unknown at each'})"
+
+
+def _notes(system: str, staged: Mapping[str, Mapping[str, staging.Staged]]) -> list[str]:
+    notes: list[str] = []
+    for name, systems in staged.items():
+        if found := systems.get(system):
+            new = [note for note in ([found.problem] if found.problem else found.assumptions) if note not in notes]
+            notes += new if name == TRAINING else [f"In {name}: {note}" for note in new]
+    return notes

@@ -1,0 +1,91 @@
+"""What there is to say about a network, and about a cohort's compliance with a guideline, as plain tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from survpath.errors import NotEstimableError
+from survpath.model.notes import Note
+from survpath.networks.core.explanation import arc_strengths, markov_blanket
+from survpath.networks.core.network import ALIVE
+from survpath.networks.core.tables import unseen_rows
+from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
+from survpath.networks.model import NetworkModel
+from survpath.networks.what_ifs.pathways import TREATMENT, PathwayModel, fit_pathways
+from survpath.networks.what_ifs.what_if import if_all_compliant
+from survpath.stats.curves import Curve, kaplan_meier
+
+_IMPLAUSIBLE_RATIO = 3
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkSummary:
+    model: NetworkModel
+    nodes: pl.DataFrame  # node, states with their overall probabilities, parents, markov_blanket, settable
+    arcs: pl.DataFrame  # parent, child, bits
+    unseen: pl.DataFrame  # node, row
+    conditional_survival: pl.DataFrame  # alive_at, months, survival
+
+
+@dataclass(frozen=True, eq=False)
+class GuidelineSummary:
+    compliance: Compliance
+    curves: dict[str, Curve]  # by status, from the landmark
+    received: pl.DataFrame  # decision, branch, received, patients
+    network: NetworkSummary | None
+    if_compliant: pl.DataFrame | None
+    widest_gap: tuple[str, str, float] | None  # the best and worst common treatments, if their hazard ratio is suspect
+    notes: list[Note]
+
+
+def summarise_network(model: NetworkModel) -> NetworkSummary:
+    network, overall = model.network, model.answer()
+    nodes = pl.DataFrame(
+        {
+            "node": node.name,
+            "states": "; ".join(f"{s} ({100 * p:.3g}%)" for s, p in zip(node.states, overall[node.name], strict=True)),
+            "parents": ", ".join(node.parents),
+            "markov_blanket": ", ".join(markov_blanket(network, node.name)),
+            "settable": node.settable,
+        }
+        for node in network.nodes
+    )
+    alive = {model.training.landmark if model.training else 0.0: 1.0}
+    alive |= {node.months: float(overall[node.name][ALIVE]) for node in model.survival_nodes}
+    conditional = [(start, end, alive[end] / alive[start]) for start in alive for end in alive if end > start]
+    schema = dict.fromkeys(("alive_at", "months", "survival"), pl.Float64)
+    survival = pl.DataFrame(conditional, schema=schema, orient="row")
+    return NetworkSummary(model, nodes, arc_strengths(network), unseen_rows(network), survival)
+
+
+def summarise_guideline(compliance: Compliance, pathways: PathwayModel | None = None) -> GuidelineSummary:
+    notes, curves = compliance.notes, {}
+    for status in (COMPLIANT, OTHERWISE):
+        among = (compliance.patients["status"] == status).to_numpy() & compliance.alive
+        if among.any():
+            curves[status] = kaplan_meier(compliance.followed.outcome[among])
+    received = compliance.patients.group_by("decision", "branch", "received").agg(patients=pl.len())
+    received = compliance.decisions.select("decision", "branch").join(
+        received.sort("received"), on=["decision", "branch"], maintain_order="left_right"
+    )
+    try:
+        pathways = pathways or fit_pathways(compliance)
+    except NotEstimableError as error:
+        return GuidelineSummary(
+            compliance, curves, received, None, None, None, [*notes, Note.of("no what-ifs", reason=str(error))]
+        )
+    network, notes = summarise_network(pathways.model), pathways.notes
+    return GuidelineSummary(
+        compliance, curves, received, network, if_all_compliant(pathways), _widest_gap(pathways), notes
+    )
+
+
+def _widest_gap(pathways: PathwayModel) -> tuple[str, str, float] | None:
+    states = pathways.model.network[TREATMENT].states
+    effects = next(term.values for term in pathways.model.survival_nodes[0].hazard if term.parents == [TREATMENT])
+    effects = np.where(np.bincount(pathways.codes[TREATMENT]) >= 10, effects, np.nan)
+    if np.isnan(effects).all():
+        return None
+    ratio = float(np.exp(np.nanmax(effects) - np.nanmin(effects)))
+    return (states[np.nanargmin(effects)], states[np.nanargmax(effects)], ratio) if ratio > _IMPLAUSIBLE_RATIO else None

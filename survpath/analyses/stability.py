@@ -1,0 +1,88 @@
+"""How often a map's choices recur when it is grown again on other samples of the patients."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.study.loading import StudyLike
+from survpath.errors import StudyError
+from survpath.maps.cascade import find_splits, splitting_rule
+from survpath.maps.map import Card, CardLine, SurvivalMap
+from survpath.maps.rules import Rule
+from survpath.parallel import run_jobs
+from survpath.prognosis.model import Model, map_of
+from survpath.stats.resampling import bootstrap
+
+REFITS = 200
+
+
+def split_stability(
+    cohort: Any,
+    cascade: Model | SurvivalMap,
+    refits: int = REFITS,
+    seed: int = 0,
+    scheduler: str | None = None,
+    *,
+    study: StudyLike | None = None,
+) -> pl.DataFrame:
+    """For each split, the share of refits that have it, in three senses.
+
+    - `same_place`: the same feature, for the patients who gave the same answers on the same features before
+    - `same_rule`: the very rule, cut point included, anywhere in that slice
+    - `same_feature`: the same feature anywhere in that slice
+    """
+    if refits < 1:
+        raise StudyError(f"Stability needs at least one bootstrap refit, not {refits}.")
+    cascade = map_of(cascade)
+    if cascade.method != "cascade":
+        raise StudyError('Only a cascade has splits. Fit one with method="cascade".')
+    cohort = cascade.schema.cohort(cohort, study)
+    split = [(node, rule) for node in cascade.nodes if (rule := splitting_rule(node))]
+    ours = {node.path: rule for node, rule in split}
+    job = partial(_splits_of_resample, cohort, seed)
+    found = run_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler) if split else []
+    marks = [{mark for path in theirs for mark in _marks(theirs, path)} for theirs in found]
+    table = [
+        (
+            node.name,
+            node.slice + 1,
+            rule.text,
+            *(sum(mark in m for m in marks) / refits for mark in _marks(ours, node.path)),
+        )
+        for node, rule in split
+    ]
+    shares = dict.fromkeys(("same_place", "same_rule", "same_feature"), pl.Float64)
+    return pl.DataFrame(table, schema={"node": pl.String, "slice": pl.Int64, "rule": pl.String, **shares}, orient="row")
+
+
+def _marks(splits: Mapping[str, Rule], path: str) -> tuple[tuple, tuple, tuple]:
+    """What identifies a split in each of the three senses."""
+    asked = tuple(splits[path[:end]].feature for end in range(len(path) + 1) if path[:end] in splits)
+    return ("place", path, asked), ("rule", len(path), splits[path].text), ("feature", len(path), splits[path].feature)
+
+
+def _splits_of_resample(cohort: Cohort, seed: int, number: int) -> dict[str, Rule]:
+    return find_splits(cohort.take(bootstrap(np.arange(len(cohort)), seed, number)))
+
+
+def card_stability(card: Card | None, refitted: Sequence[Card]) -> pl.DataFrame:
+    """For each line, how many refitted cards have it, and how many have its feature in any form."""
+    table = [
+        (
+            line.title,
+            len(refitted),
+            sum(any(other.title == line.title for other in theirs.lines) for theirs in refitted),
+            sum(any(_feature(other) == _feature(line) for other in theirs.lines) for theirs in refitted),
+        )
+        for line in (card.lines if card else [])
+    ]
+    counts = dict.fromkeys(("folds", "same_line", "same_feature"), pl.Int64)
+    return pl.DataFrame(table, schema={"line": pl.String, **counts}, orient="row")
+
+
+def _feature(line: CardLine) -> str:
+    return line.source if isinstance(line.source, str) else line.source.feature

@@ -1,0 +1,1 @@
+"""What every fitted thing shares: its schema, its encoding of findings, its notes and its file."""

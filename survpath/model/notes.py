@@ -1,0 +1,88 @@
+"""What a reader must know about a result, as a code and its values. Only `sentences` says it in words."""
+
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from survpath.errors import SurvpathWarning
+from survpath.model.sentences import HEADINGS, SENTENCES
+
+
+class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+    code: str
+    values: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, code: str, **values: Any) -> Self:
+        return cls(code, values)
+
+    def __post_init__(self) -> None:
+        str(self)  # so that a file with a note that cannot be worded is refused as it is opened
+
+    def __str__(self) -> str:
+        shown = {name: ", ".join(value) if isinstance(value, list) else value for name, value in self.values.items()}
+        return SENTENCES[self.code].format_map(shown)
+
+
+def worded(notes: Iterable[Note]) -> list[str]:
+    return [str(note) for note in notes]
+
+
+def warn_of(notes: Iterable[Note]) -> None:
+    for sentence in worded(notes):
+        warnings.warn(sentence, SurvpathWarning, stacklevel=3)
+
+
+class RowNotes:
+    """The notes on each row of a table of answers, in the order in which they were added."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
+        self._entries: list[tuple[Sequence[Note | None], np.ndarray]] = []
+
+    def choose(self, notes: Sequence[Note | None], which: np.ndarray) -> None:
+        """Give each row the note at its position in `which`; -1 gives none."""
+        if any(notes):
+            self._entries.append((notes, which))
+
+    def add(self, where: np.ndarray | pl.Series | bool, code: str, **values: Any) -> None:
+        """Give a note to some rows. One of its values may be a Series, with an entry for every row."""
+        where = where.fill_null(False).to_numpy() if isinstance(where, pl.Series) else np.broadcast_to(where, self.rows)
+        if not where.any():
+            return
+        which = where.astype(np.int32) - 1
+        cases = [values]
+        for name, column in values.items():
+            if isinstance(column, pl.Series):
+                own = column.filter(where)
+                which[where] = own.rank("dense").to_numpy() - 1
+                cases = [values | {name: value} for value in own.unique().sort()]
+        self.choose([Note(code, case) for case in cases], which)
+
+    def column(self) -> pl.Series:
+        """All of each row's notes as one text; null if it has none."""
+        return joined([pl.repeat(None, self.rows, dtype=pl.String, eager=True), *self._texts().values()], "; ")
+
+    def of_row(self, row: int, *, without: Collection[str] = ()) -> list[str]:
+        return [texts[row] for (code, _), texts in self._texts().items() if texts[row] and code not in without]
+
+    def _texts(self) -> dict[tuple[str, int], pl.Series]:
+        parts: dict[tuple[str, int], list[pl.Series]] = {}
+        for place, (notes, which) in enumerate(self._entries):
+            code = next(filter(None, notes)).code
+            texts = pl.Series([*(note and str(note) for note in notes), None], dtype=pl.String).gather(which)
+            parts.setdefault((code, 0 if code in HEADINGS else place), []).append(texts)
+        return {
+            key: HEADINGS[key[0]] + joined(texts, ", ") if key[0] in HEADINGS else texts[0]
+            for key, texts in parts.items()
+        }
+
+
+def joined(parts: Sequence[pl.Series], separator: str) -> pl.Series:
+    """Row by row, the parts that are not null; null if none is."""
+    text = pl.concat_str(map(pl.lit, parts), separator=separator, ignore_nulls=True)
+    return pl.select(text.replace("", None)).to_series()

@@ -1,0 +1,45 @@
+"""The front door for data: whatever a user hands to an analysis becomes a cohort here."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from survpath import staging
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.reading import read_cohort, study_for
+from survpath.cohort.study import Study
+from survpath.cohort.study.loading import StudyLike
+from survpath.errors import StudyError
+
+
+def read(data: Any, study: StudyLike | None = None, *, extra: Iterable[str] = ()) -> Cohort:
+    """Read, check and slice a cohort, keeping the columns that the study's staging systems need.
+
+    `data` is a file name or a Polars or pandas frame, and `study` a file name or a dict. `extra` names more columns
+    to keep. A `Cohort` is returned as it is.
+    """
+    study = study_for(data, study)
+    return read_cohort(data, study, extra=[*staging.inputs(study), *extra])
+
+
+def read_with_tests(
+    data: Any, study: StudyLike | None, tests: Mapping[str, Any] | None
+) -> tuple[Cohort, dict[str, Cohort]]:
+    """A cohort, and the external cohorts that it is tested on. Those that are not read yet are read by its study."""
+    study, tests = study_for(data, study), tests or {}
+    for name, test in tests.items():
+        if shared := _shared_table(study, data, test):
+            raise StudyError(
+                f"The cohort {name} would be joined to the training cohort's {shared}. Give it a folder with its own "
+                "tables, or write {data} for the main file's name in the file names under [tables]."
+            )
+    cohort = read(data, study)
+    return cohort, {name: read(test, None if isinstance(test, Cohort) else study) for name, test in tests.items()}
+
+
+def _shared_table(study: Study, ours: Any, theirs: Any) -> str | None:
+    """A further table that both files would be joined to."""
+    if not (isinstance(ours, str | Path) and isinstance(theirs, str | Path)):
+        return None
+    fixed = (table.file for table in study.tables.values() if table.file and "{data}" not in table.file)
+    return next((f for f in fixed if (Path(ours).parent / f).resolve() == (Path(theirs).parent / f).resolve()), None)

@@ -1,0 +1,152 @@
+"""What a fitted thing knows of its training data, and the one way in which other data reach it."""
+
+import math
+import warnings
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.reading import read_cohort, read_visits
+from survpath.cohort.study import Study
+from survpath.cohort.study.loading import StudyLike
+from survpath.cohort.study.names import Names
+from survpath.errors import StudyError, SurvpathWarning
+from survpath.model.notes import RowNotes
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, low: float, high: float) -> "Range":
+        """Rounded outwards to three digits of each limit or of their span, so that neither is a patient's own value."""
+
+        def rounded(limit: float, outwards: Callable[[float], int], nudge: float) -> float:
+            size = min(abs(limit), high - low)
+            step = 10.0 ** (math.floor(math.log10(size)) - 2) if 1e-290 < size < math.inf else None
+            return float(f"{outwards(limit / step + nudge) * step:.12g}") if step else limit
+
+        return cls(rounded(low, math.floor, 1e-6), rounded(high, math.ceil, -1e-6))
+
+    @classmethod
+    def of(cls, values: pl.Series) -> "Range":
+        return cls.around(*np.array([values.min(), values.max()], dtype=float).tolist())
+
+    def excludes(self, values: np.ndarray) -> np.ndarray:
+        slack = 1e-9 * max(abs(self.low), abs(self.high))  # for a derived value's rounding
+        return (values < self.low - slack) | (values > self.high + slack)
+
+
+class Schema(msgspec.Struct, frozen=True):
+    """It holds no patient's row or ID, and no file name or query."""
+
+    study: Study
+    columns: dict[str, Column]
+    ranges: dict[str, Range]  # of each numeric column
+    flags: list[str]  # the numeric columns that held only 0 and 1
+    dated: bool  # whether visits have dates, not numbers
+
+    @classmethod
+    def of(cls, cohort: Cohort, rows: np.ndarray | None = None) -> "Schema":
+        """The ranges are those of the visits at `rows`; by default of all."""
+        numbers = cohort.visits.select(name for name, column in cohort.columns.items() if column.kind == "number")
+        measured = [values if rows is None else values.gather(rows) for values in numbers]
+        ranges = {values.name: Range.of(values) for values in measured if values.count()}
+        within_unit = [values for values in measured if set(ranges.get(values.name, [2])) <= {0, 1}]
+        flags = [values.name for values in within_unit if ((values == 0) | (values == 1)).all()]
+        return cls(
+            _without_sources(cohort.study), cohort.columns, ranges, flags, cohort.visits["_when"].dtype == pl.Date
+        )
+
+    def visits(
+        self,
+        data: Any,
+        *,
+        as_of: Any = None,
+        study: StudyLike | None = None,
+        extra: Iterable[str] = (),
+        required: Collection[str] | None = None,
+    ) -> Cohort:
+        """New visits, which need no outcomes, parsed and sliced as in training. The keywords are `read_visits`'s."""
+        if not isinstance(data, Cohort):
+            return read_visits(
+                data, self.study, self.columns, as_of=as_of, extra=extra, required=required, layout=study
+            )
+        if as_of is not None:
+            raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
+        return self._checked(data)
+
+    def cohort(self, data: Any, study: StudyLike | None = None) -> Cohort:
+        """Patients with outcomes, by default in the layout of the training data."""
+        if isinstance(data, Cohort):
+            return self._checked(read_cohort(data, study))
+        cohort = self._checked(read_cohort(data, study or self.study, columns=self.columns))
+        if empty := [name for name in cohort.feature_inputs if not cohort.visits[name].count()]:
+            warnings.warn(f"These data have nothing for: {', '.join(empty)}.", SurvpathWarning, stacklevel=3)
+        return cohort
+
+    def prepare(self, cohort: Cohort) -> Cohort:
+        """Make unknown each text value that training never saw, and each listed rule that it would decide."""
+        if not (texts := [name for name in cohort.feature_inputs if self.columns[name].levels]):
+            return cohort
+        values = [pl.when(~self.is_unseen(name)).then(pl.col(name)) for name in texts]
+        rules = [
+            pl.when(self.unseen_in(sql, names).is_null()).then(pl.col(f"_rule:{sql}"))
+            for sql, names in cohort.rule_columns.items()
+        ]
+        return replace(cohort, visits=cohort.visits.with_columns(*values, *rules))
+
+    def is_unseen(self, name: str) -> pl.Expr:
+        return ~pl.col(name).is_in(self.columns[name].levels)
+
+    def unseen_in(self, sql: str, names: Iterable[str]) -> pl.Expr:
+        """Text in these columns that training never saw and the condition does not name. A slip would make it false."""
+        if "like" in sql.lower():  # a pattern is meant for text that nobody listed
+            names = []
+        unseen = [
+            pl.when(
+                self.is_unseen(name),
+                ~pl.lit(sql.lower()).str.contains("'" + pl.col(name).str.to_lowercase() + "'", literal=True),
+            ).then(name)
+            for name in names
+            if name in self.columns and self.columns[name].levels
+        ]
+        return pl.coalesce(*unseen, pl.lit(None, pl.String))
+
+    def note_ranges(self, notes: RowNotes, table: pl.DataFrame) -> None:
+        """Note each value of these columns that lies outside the range seen in training."""
+        for values in table:
+            if seen := self.ranges.get(values.name):
+                notes.add(seen.excludes(values.to_numpy()), "outside range", name=values.name, **seen._asdict())
+
+    def _checked(self, cohort: Cohort) -> Cohort:
+        """Refuse a cohort that was read in a way that gives its values another meaning."""
+        for table in ("slices", "features", "derived", "treatments"):
+            if self.study.meaning_of(table) != cohort.study.meaning_of(table):
+                raise StudyError(
+                    f"The model was fitted with another [{table}] than these data were read with. "
+                    "Read them with the model's own study, or pass the file or frame itself."
+                )
+        for name in cohort.feature_inputs:
+            ours, theirs = self.columns[name], cohort.columns[name]
+            spellings = {*ours.levels, *theirs.levels}
+            if ours.kind != theirs.kind or len({level.casefold() for level in spellings}) < len(spellings):
+                raise StudyError(f"'{name}' is written otherwise than in training. Pass the file or frame itself.")
+        return cohort
+
+
+def _without_sources(study: Study) -> Study:
+    """Without file names, queries, or a list of patients to include."""
+    changed = msgspec.structs.replace
+    names, include = Names(study), study.data.include
+    ids = names.header_keys([study.data.patient] if study.data.patient else [])
+    if include and ids & names.header_keys(names.read_by(include)):
+        include = None
+    tables = {name: changed(table, file=None, query=None) for name, table in study.tables.items()}
+    return changed(study, data=changed(study.data, query=None, include=include), tables=tables)

@@ -1,0 +1,181 @@
+"""Predictions of a risk network for a table of patients, and its recalibration to another cohort."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from survpath import staging
+from survpath.cohort.cells.words import name_key
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.reading import read_cohort
+from survpath.cohort.reading.layout import lay_out
+from survpath.cohort.sources.opening import open_tables
+from survpath.cohort.study.loading import StudyLike, load_study
+from survpath.cohort.study.names import Names
+from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.model.notes import RowNotes
+from survpath.networks.core.answers import answers, refuse_misspelt
+from survpath.networks.core.batch import posterior
+from survpath.networks.core.network import ALIVE, UNKNOWN, Network, Term, show
+from survpath.networks.risk.findings import latest_rows, read_finding
+from survpath.networks.risk.outcomes import FollowUp, checked_horizons, node_name, read_outcome, starts
+from survpath.networks.training import Training
+from survpath.stats.curves import kaplan_meier
+
+
+def predict(
+    network: Network,
+    training: Training,
+    patients: Any,
+    alive_at: float | None,
+    target: str | None,
+    study: StudyLike | None,
+) -> pl.DataFrame:
+    if alive_at and alive_at not in network.horizons[:-1]:
+        earlier = ", ".join(map(show, network.horizons[:-1])) or "none"
+        raise StudyError(f"--alive-at must be a horizon before the last. This network has: {earlier}.")
+    now = alive_at or 0
+    targets = [network[target]] if target else [node for node in network.nodes if node.months > now]
+    if 0 < targets[0].months <= now:
+        raise StudyError(f"'{targets[0].name}' is settled by month {show(now)}. Choose a later target.")
+    cohort = _read_patients(training, patients, study)
+    rows = latest_rows(cohort)
+    codes, strange = read_evidence(network, training, cohort, rows)
+    if target:
+        codes.pop(targets[0].name, None)
+    if now:
+        codes |= _course_until(network, training, cohort, rows, now)
+
+    notes = RowNotes(len(cohort))
+    slice_ = training.schema.study.network.slice
+    seen = rows >= 0
+    notes.add(~seen, "not in slice", slice=slice_)
+    notes.add(seen & (cohort.slice[cohort.first_visit[1:] - 1] > slice_), "from slice", slice=slice_)
+    notes.add(bool(now or training.landmark), "if alive", month=now or training.landmark)
+    notes.add(seen & bool(training.guideline), "usual treatments")
+    at_start = pl.col(cohort.feature_inputs).gather(pl.Series(rows).replace(-1, None))
+    training.schema.note_ranges(notes, cohort.visits.select(at_start))
+    targets.sort(key=lambda node: node.role != "survival")
+    return answers(network, cohort.patients["patient"], codes, targets, strange, notes)
+
+
+def evidence(network: Network, training: Training, patients: Any) -> tuple[pl.Series, dict[str, np.ndarray]]:
+    cohort = _read_patients(training, patients)
+    return cohort.patients["patient"], read_evidence(network, training, cohort, latest_rows(cohort))[0]
+
+
+def read_evidence(
+    network: Network, training: Training, cohort: Cohort, rows: np.ndarray
+) -> tuple[dict[str, np.ndarray], dict[str, pl.Series]]:
+    """The states at these starting visits (-1: none), and the values that the network has never seen."""
+    codes, strange = {}, {}
+    for name, source in training.sources.items():
+        states, unseen = read_finding(cohort, np.maximum(rows, 0), network[name], source)
+        if source.kind in ("rules", "treatment"):
+            conditions = source.rules or [training.schema.study.treatments[name]]
+            texts = _unseen_text(training, cohort, conditions).gather(np.maximum(rows, 0))
+            if source.kind == "treatment":
+                texts = texts.set(pl.Series(states == 1), None)
+            states = np.where(texts.is_null().to_numpy(), states, UNKNOWN)
+            unseen = texts if unseen is None else texts.fill_null(unseen)
+        codes[name] = np.where(rows < 0, UNKNOWN, states).astype(np.int8)
+        if unseen is not None and (unseen := unseen.set(pl.Series(rows < 0), None)).count():
+            strange[name] = unseen
+    return codes, strange
+
+
+def read_followed(training: Training, data: Any, extra: Iterable[str] = ()) -> Cohort:
+    """Another cohort with outcomes, in the layout of the network's study. It may lack some findings."""
+    schema = training.schema
+    if isinstance(data, Cohort):
+        return schema.cohort(data)
+    _check_headers(training, data, None)
+    return read_cohort(data, schema.study, extra=[*_stage_inputs(training), *extra], columns=schema.columns)
+
+
+def recalibrate(network: Network, training: Training, cohort: Cohort) -> tuple[Network, int]:
+    """Move each period's log hazard until mean predicted survival equals the cohort's Kaplan-Meier estimate.
+
+    Also gives the number of patients behind that.
+    """
+    followed = starts(cohort)
+    if training.landmark:
+        followed = followed[followed.time > training.landmark]
+    codes, _ = read_evidence(network, training, cohort, followed.rows)
+    observed = kaplan_meier(followed.outcome).at(checked_horizons(network.horizons, followed))
+    for node, wanted in zip(network.survival_nodes, observed, strict=True):
+        low, high, start = -8.0, 8.0, network
+        for _ in range(22):
+            shift = (low + high) / 2
+            network = start.replacing([replace(node, hazard=[*node.hazard, Term([], np.array(shift))])])
+            mean = posterior(network, codes, [node.name], len(followed.rows))[:, ALIVE].mean()
+            low, high = (shift, high) if mean > wanted else (low, shift)
+    return network, len(followed.rows)
+
+
+def _course_until(
+    network: Network, training: Training, cohort: Cohort, rows: np.ndarray, months: float
+) -> dict[str, np.ndarray]:
+    """Being alive at this horizon, and the other outcomes of the periods that have ended by then."""
+    visits = np.maximum(rows, 0)
+    alive = FollowUp(visits, cohort.day[visits], np.full(len(rows), np.inf), np.zeros(len(rows), dtype=bool))
+    codes = {node_name("survival", months): np.full(len(rows), ALIVE, dtype=np.int8)}
+    for name, outcome in training.schema.study.network.outcomes.items():
+        for node in (network[node_name(name, end)] for end in network.horizons if end <= months):
+            states = read_outcome(cohort, alive, outcome, node, network.horizons)[0]
+            codes[node.name] = np.where(rows < 0, UNKNOWN, states).astype(np.int8)
+    return codes
+
+
+def _read_patients(training: Training, patients: Any, layout: StudyLike | None = None) -> Cohort:
+    if not isinstance(patients, Cohort):
+        _check_headers(training, patients, layout)
+    return training.schema.visits(patients, study=layout, extra=_stage_inputs(training), required=())
+
+
+def _check_headers(training: Training, data: Any, layout: StudyLike | None) -> None:
+    """Columns may be absent, but not all of them, not by a slip in a header, and not without the user hearing of it."""
+    study, stage_inputs = training.schema.study, _stage_inputs(training)
+    names = Names(study, [*training.schema.columns, *stage_inputs])
+    readers = names.features | names.treatments
+    used = [name for name, source in training.sources.items() if source.kind != "stage"]
+    wanted = names.inputs(column for name in used for column in readers.get(name, [name]))
+    roles = list(filter(None, (study.data.patient, study.data.time, *study.data.outcome_columns().values())))
+    known = [
+        spelling for name in (*names.inputs(training.schema.columns), *roles) for spelling in (name, names.header(name))
+    ]
+    tables = open_tables(data, load_study(layout or study), known, trusted=layout is not None)
+    parts = lay_out(tables, names, outcomes=False)
+
+    def lacking(columns: Iterable[str]) -> list[str]:
+        return [names.header(name) for name in columns if not any(part.has(name) for part in parts)]
+
+    file, absent, keys = parts[0].table.name, lacking(wanted), set(map(name_key, [*known, *stage_inputs]))
+    unread = [header for part in parts for header in part.known_names() if name_key(header) not in keys]
+    refuse_misspelt(file, [*absent, *lacking(filter(None, [study.data.patient]))], unread)
+    listed = parts[0].table.format == "records"  # where a blank is simply left out
+    if absent and len(lacking([*wanted, *stage_inputs])) == len([*wanted, *stage_inputs]) and (unread or not listed):
+        raise DataError(
+            f"{file}: it has none of the columns that the network reads ({', '.join(absent[:30])}). Check that it "
+            "is the right file, and its headers."
+        )
+    if absent and not listed:
+        message = f"{file}: there is no column for {', '.join(absent)}, so the answers average over what it may be."
+        warnings.warn(message, SurvpathWarning, stacklevel=5)
+
+
+def _unseen_text(training: Training, cohort: Cohort, conditions: list[str]) -> pl.Series:
+    """On each visit, text that training never saw and these conditions do not name. A slip would make them false."""
+    schema = training.schema
+    names = Names(schema.study, schema.columns)
+    unseen = pl.coalesce(schema.unseen_in(sql, names.read_by(sql)) for sql in conditions)
+    return cohort.visits.with_columns(_unseen=unseen)["_unseen"]
+
+
+def _stage_inputs(training: Training) -> list[str]:
+    systems = [name for name, source in training.sources.items() if source.kind == "stage"]
+    return staging.inputs(training.schema.study, systems) if systems else []

@@ -1,0 +1,115 @@
+"""Fitting a model, and the same fit as validation repeats it. Its predictors use the calls that re-staging does."""
+
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from survpath.cohort.cohort import Cohort
+from survpath.cohort.study.loading import StudyLike
+from survpath.errors import NotEstimableError, StudyError, SurvpathWarning, suggest
+from survpath.maps.growing import grow, require_basics
+from survpath.maps.map import Method, SurvivalMap
+from survpath.maps.routing import node_risks, node_survival, route
+from survpath.model.reading import read
+from survpath.model.schema import Schema
+from survpath.prognosis.individual import Individual
+from survpath.prognosis.model import HeldOut, Model
+from survpath.prognosis.training import as_teacher, fit_individual
+from survpath.validation.predictors import FOLDS, HELD_OUT, HORIZON, Learned, deal_patients, predict_all
+from survpath.validation.scored import Prediction
+from survpath.validation.scoring import score
+
+
+def fit(
+    cohort: Any,
+    study: StudyLike | None = None,
+    *,
+    method: Method | None = None,
+    individual: bool = True,
+    validate: bool = False,
+    scheduler: str | None = None,
+) -> Model:
+    """Fit a map ("fused" or "cascade") and, unless `individual` is False, the individual estimator.
+
+    `cohort` is a `Cohort`, or a file or frame with its `study`. The map is fused by default, unless deaths are too few.
+    `validate` also cross-validates them, on the Dask `scheduler` if given, and keeps the result in `held_out`.
+    """
+    if method is not None and method not in get_args(Method):
+        raise StudyError(f"Unknown method '{method}'. {suggest(method, get_args(Method))}")
+    cohort = read(cohort, study)
+    require_basics(cohort)
+    estimator = None
+    try:
+        estimator = fit_individual(cohort) if individual or method != "cascade" else None
+    except NotEstimableError as error:
+        if method == "fused":
+            raise NotEstimableError(f"{error} A fused map learns from it, so use the cascade.") from None
+        instead = "The model has the map alone." if method else "A fused map learns from it, so this is a cascade."
+        warnings.warn(f"{error} {instead}", SurvpathWarning, stacklevel=2)
+    model = _model(cohort, method or "fused", estimator)
+    model = model if individual else replace(model, individual=None)
+    return _cross_validated(model, cohort, scheduler) if validate else model
+
+
+def learn_models(names: Collection[str], cohort: Cohort) -> Learned:
+    """Any of "cascade", "fused" and "individual". One for which deaths are too few is left out."""
+    estimator = None
+    with suppress(NotEstimableError):  # fitted once, as the fused map learns from it too
+        estimator = fit_individual(cohort) if "individual" in names or "fused" in names else None
+    learned = Learned({}, {})
+    for method in get_args(Method):
+        if method in names and (estimator or method == "cascade"):
+            with suppress(NotEstimableError):
+                learned.models[method] = model = _model(cohort, method, estimator)
+                learned.predictors[method] = partial(_by_map, model.map)
+    if estimator and "individual" in names:
+        learned.predictors["individual"] = partial(_individually, estimator, Schema.of(cohort))
+    return learned
+
+
+def as_learned(model: Model) -> Learned:
+    """A fitted model's map and, if it has one, its individual estimator."""
+    learned = Learned({model.map.method: partial(_by_map, model.map)}, {})
+    if model.individual:
+        learned.predictors["individual"] = partial(_individually, model.individual, model.schema)
+    return learned
+
+
+def with_accuracy(model: Model, overall: pl.DataFrame) -> Model:
+    """The model with its own systems' mean C on held-out patients, where that is estimable."""
+    scores = overall.filter(cohort=HELD_OUT).select("system", "c_index", "lower", "upper").drop_nulls()
+    return replace(model, held_out=[HeldOut(*row) for row in scores.rows() if row[0] in as_learned(model).predictors])
+
+
+def _model(cohort: Cohort, method: Method, estimator: Individual | None) -> Model:
+    everyone = cohort.outcome(cohort.first_visit[1:] - 1)
+    survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
+    return Model(len(cohort), everyone.deaths, int(everyone.ended.sum()) - everyone.deaths, survival_map, estimator)
+
+
+def _cross_validated(model: Model, cohort: Cohort, scheduler: str | None) -> Model:
+    fitted = as_learned(model)
+    systems = list(fitted.predictors)
+    folds = deal_patients(cohort, FOLDS, seed=0)
+    learners = [partial(learn_models, systems)]
+    found = predict_all(cohort, learners, folds, np.array([HORIZON]), fitted=fitted, scheduler=scheduler)
+    return with_accuracy(model, score({HELD_OUT: found.cohorts[HELD_OUT]}, systems).overall)
+
+
+def _by_map(survival_map: SurvivalMap, cohort: Cohort, rows: np.ndarray, months: np.ndarray) -> Prediction:
+    nodes = route(survival_map, cohort).by_visit[rows]
+    survival = np.column_stack([node_survival(survival_map, nodes, month) for month in months])
+    return Prediction(node_risks(survival_map, nodes, cohort.slice[rows]), survival)
+
+
+def _individually(
+    estimator: Individual, schema: Schema, cohort: Cohort, rows: np.ndarray, months: np.ndarray
+) -> Prediction:
+    outlook = estimator.predict(schema.prepare(cohort), rows)
+    return Prediction(outlook.risk, outlook.survival(months))

@@ -1,0 +1,58 @@
+"""The calibration chart and the baseline table, which the reports on maps and on networks both have."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from survpath import words
+from survpath.charts.theme import GREY, values
+from survpath.cohort.study import Study
+from survpath.report.frame import Section
+from survpath.validation.predictors import TRAINING
+
+
+def calibration_panel(groups: pl.DataFrame, title: alt.Title, months: float, colours: Mapping[str, str]) -> Any:
+    """Predicted against observed survival, with limits. `colours` is by `system`; with several there is a legend."""
+    unit = alt.Scale(domain=[0, 1])
+    axis = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1], labelFlush=False)
+    x = alt.X("predicted:Q", title=f"Predicted survival at {months:g} months", scale=unit, axis=axis)
+    y = alt.Y("observed:Q", title="Observed survival", scale=unit, axis=axis)
+    colour = alt.Color("system:N", title=None, scale=alt.Scale(domain=list(colours), range=list(colours.values())))
+    perfect = alt.Chart(values([{"predicted": end, "observed": end} for end in (0, 1)])).encode(x, y)
+    points = alt.Chart(values(groups.select("system", "predicted", "observed", "lower", "upper")))
+    points = points.encode(x, colour if len(colours) > 1 else colour.legend(None))
+    return alt.layer(
+        perfect.mark_line(color=GREY, strokeWidth=1, strokeDash=[4, 3], aria=False),
+        points.mark_rule(aria=False).encode(y="lower:Q", y2="upper:Q"),
+        points.mark_circle(size=36, opacity=1).encode(y),
+        width=185,
+        height=185,
+        title=title,
+    )
+
+
+def add_baseline(section: Section, baseline: pl.DataFrame, study: Study, caption: str) -> None:
+    rows: dict[tuple[str, str | None], dict[str, str]] = {}
+    tested = set()
+    is_flag = pl.col("level").is_in(["0", "1"]).all() & (pl.col("level") == "1").any()
+    for row in baseline.filter((pl.col("level") != "0").fill_null(True) | ~is_flag.over("variable")).to_dicts():
+        variable, level, group = row["variable"], row["level"], row["group"]
+        name = study.labels.get(variable, variable) + (f", {study.units[variable]}" if variable in study.units else "")
+        cells = rows.setdefault((variable, level), {"Variable": name if level is None else f"{name} = {level}"})
+        first = (variable, group) not in tested
+        tested.add((variable, group))
+        missing = f"\n{row['missing']:,} unknown" if row["missing"] and first else ""
+        cells[f"{group} (n = {row['known'] + row['missing']:,})"] = (row["summary"] or words.DASH) + missing
+        if group != TRAINING:
+            cells[f"SMD, {group}"] = words.number(row["standardised_difference"])
+            cells[f"p, {group}"] = words.p_value(row["p_value"]) if first else ""
+    if not rows:
+        return
+    note = "Median (quartiles), or count (share of those known)."
+    if tests := baseline["test"].drop_nulls().unique(maintain_order=True).to_list():
+        note += " SMD: standardised difference from the training cohort; under 0.1 is balanced, and over 0.25 large."
+        note += f" Tests: {'; '.join(tests)}."
+    shown = pl.DataFrame(list(rows.values()), infer_schema_length=None)
+    section.table("baseline", shown, caption, note=note, data=baseline)

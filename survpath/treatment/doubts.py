@@ -1,0 +1,45 @@
+"""Whether a cohort held anyone like a new patient, finding by finding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from survpath.model.encoding import FEWEST, Finding
+from survpath.model.notes import RowNotes
+from survpath.model.schema import Range
+
+# How far past the cohort's range, as a share of it, an estimate is an extrapolation, and is withheld.
+_DOUBTFUL = 0.1
+_HOPELESS = 0.5
+
+
+def doubts_about(findings: Sequence[Finding], table: pl.DataFrame) -> tuple[RowNotes, np.ndarray, np.ndarray]:
+    """The notes, the rows that are unlike the cohort's, and those of them for which no estimate can be given."""
+    notes = RowNotes(table.height)
+    seen = table["_patient"].is_not_null().to_numpy()
+    notes.add(~seen, "no visit")
+    unlike, withheld = ~seen, ~seen
+    for finding in findings:
+        values = table[finding.name]
+        needed = seen & values.is_null().to_numpy() & (not finding.unknown_share)
+        notes.add(needed, "needed", name=finding.name)
+        if finding.range:
+            past = _past(finding, finding.range, values.cast(pl.Float64).to_numpy())
+            doubtful, hopeless = past > _DOUBTFUL, past > _HOPELESS
+            notes.add(doubtful, "outside range", name=finding.name, **finding.range._asdict())
+        else:
+            values = values.cast(pl.String)
+            doubtful = hopeless = ~values.is_in(finding.levels).fill_null(True).to_numpy()
+            notes.add(doubtful, "rare level", name=finding.name, value=values, fewest=FEWEST, levels=finding.levels)
+        unlike |= needed | doubtful
+        withheld |= needed | hopeless
+    return notes, unlike, withheld
+
+
+def _past(finding: Finding, seen: Range, values: np.ndarray) -> np.ndarray:
+    """On the scale that the models use."""
+    ends = np.array(seen)
+    for covariate in finding.covariates[:1]:
+        ends, values = covariate.transform(ends), covariate.transform(values)
+    return np.maximum(ends[0] - values, values - ends[1]) / max(np.ptp(ends), 1e-9)
