@@ -3,7 +3,7 @@
 import numpy as np
 
 from survpath.stats.cox import CoxLikelihood
-from survpath.validation.landmark import CoxPredictor, Encoder
+from survpath.validation.landmark import CoxPredictor, encoder_of
 from survpath.validation.predictors import Learned, scored_visits
 from survpath.validation.scored import Prediction
 
@@ -19,7 +19,7 @@ RIDGES = (2.0, 6.0, 20.0, 60.0, 200.0)  # for each visit that a patient has
 
 def history(encoder, cohort):
     """For every visit: its values, their change since the last visit, the first visit's, and time and treatments."""
-    now = encoder.encode(cohort, np.arange(cohort.visits.height))
+    now = encoder(cohort.visits)
     first = cohort.first_visit[cohort.patient]
     previous = np.maximum(np.arange(len(now)) - 1, first)
     clock = [np.log1p(np.maximum(days, 0) / 30) for days in (cohort.day, cohort.day - cohort.day[previous])]
@@ -32,7 +32,7 @@ def rival(fit):
 
     def learn(cohort):
         rows = scored_visits(cohort)
-        encoder = Encoder.learn(cohort, rows)
+        encoder = encoder_of(cohort, rows)
         x = history(encoder, cohort)[rows]
         predict = fit(x, cohort.outcome(rows))
         return Learned({fit.__name__: lambda other, rows, months: predict(history(encoder, other)[rows], months)})

@@ -1,6 +1,7 @@
 """Every public function takes data and models in each of their forms, and all families treat them alike."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -77,7 +78,7 @@ def test_load_opens_each_kind_and_the_file_holds_codes_for_its_notes(families, v
     assert len(answers.to_pandas()) == 300
     texts = []
     json.loads((tmp_path / "saved.json").read_text(), object_hook=lambda part: texts.extend(part.values()))
-    assert not [text for text in texts if isinstance(text, str) and (text.count(" ") > 8 or " needed" in text)]
+    assert not [text for text in texts if isinstance(text, str) and re.search(r"[a-z]{3}\.$|too few|the most", text)]
 
 
 @pytest.mark.parametrize("verb", ["restage", "recommend", "predict"])

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import survpath
 from survpath import words
 from survpath.cli import options
+from survpath.cli.results import say
 
 if TYPE_CHECKING:
     from survpath.analyses.compare import Comparison
@@ -60,17 +62,16 @@ def compare(data: Path, study: Path, output: Path | None, table: str, only: tupl
 
     Writes one row per cohort, system and slice. A summary in words goes to standard error.
     """
-    from survpath.analyses.compare import run_comparison
     from survpath.files.atomic import write_file
     from survpath.files.tables import workbook_bytes, write_table
 
-    found = run_comparison(data, study, models=only or MODELS, **settings)
+    found = survpath.run_comparison(data, study, models=only or MODELS, **settings)
     tables = found.tables() | {"scores": found.table()}
     if output and output.suffix.lower() == ".xlsx":
         write_file(output, workbook_bytes({table: tables[table]} | tables))
     else:
         write_table(tables[table], output)
-    click.echo("\n".join(_summary(found)), err=True)
+    say("\n".join(_summary(found)))
 
 
 def _summary(found: "Comparison") -> Iterator[str]:

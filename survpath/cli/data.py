@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+import survpath
 from survpath.cli import options
+from survpath.cli.results import say, write
 from survpath.words import counted
 
 if TYPE_CHECKING:
@@ -22,29 +24,23 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="Replace an existing study file.")
 def init(data: Path, output: Path | None, table: str | None, encoding: str | None, force: bool) -> None:
     """Draft a study file from a table, for you to confirm."""
-    from survpath.cohort.drafting import draft_study
     from survpath.files.atomic import write_file
 
     if output and output.is_file() and output.stat().st_size and not force:
         raise click.UsageError(f"{output} exists, and may hold your edits. Choose another name, or add --force.")
-    draft = draft_study(data, table=table, encoding=encoding)
+    draft = survpath.draft_study(data, table=table, encoding=encoding)
     if output is None:
         click.echo(draft.encode(), nl=False)
         return
     write_file(output, draft)
     task = "Complete the lines marked FILL IN" if "FILL IN" in draft else "Confirm each line"
-    click.echo(f"Wrote {output}. {task}, then run: survpath check {data} --study {output}", err=True)
+    say(f"Wrote {output}. {task}, then run: survpath check {data} --study {output}")
 
 
 @click.command(cls=options.Command)
 @options.data
 @options.study
-@click.option(
-    "--output",
-    "-o",
-    type=options.Output(".csv", ".parquet", ".json", ".xlsx"),
-    help="Also write every doubtful row to a .csv, .parquet, .json or .xlsx file.",
-)
+@click.option("--output", "-o", type=options.TABLE, help="Also write every doubtful row to this table.")
 @click.option("--rows", default=20, type=click.IntRange(min=0), show_default=True, help="Rows to show of each kind.")
 def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
     """Show what was read, and every doubtful row. Fails if the data cannot be fitted as they are."""
@@ -52,7 +48,6 @@ def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
     from survpath.cohort.reading.findings import refusal_message
     from survpath.cohort.study.loading import load_study
     from survpath.errors import DataError
-    from survpath.files.tables import write_table
     from survpath.staging import inputs
 
     loaded = load_study(study)
@@ -60,7 +55,7 @@ def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
     text = "\n\n".join("\n".join(block) for block in (*_summary(found), *_doubts(found, rows)))
     click.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in text).encode())
     if output:
-        write_table(found.rows, output)
+        write(found.rows, output)
     if not found.ok:
         raise DataError(refusal_message(found.rows.row(0, named=True), 0))
 

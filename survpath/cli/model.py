@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+import survpath
 from survpath.cli import options
+from survpath.cli.results import save_fitted, write
 
 
 @click.command(cls=options.Command)
@@ -22,9 +24,7 @@ from survpath.cli import options
 @options.model_output
 def fit(data: Path, study: Path, output: Path, **settings: Any) -> None:
     """Fit a survival map to visit histories, and save the model."""
-    from survpath.prognosis import fitting
-
-    options.save_fitted(fitting.fit(data, study, **settings), output, f"See it with: survpath show {output}")
+    save_fitted(survpath.fit(data, study, **settings), output, f"See it with: survpath show {output}")
 
 
 @click.command(cls=options.Command)
@@ -34,16 +34,14 @@ def fit(data: Path, study: Path, output: Path, **settings: Any) -> None:
 @options.table_output
 def show(model: Path, table: bool, node: str | None, output: Path | None) -> None:
     """Show a model's map as a tree or a table."""
-    from survpath.files.tables import write_table
-    from survpath.prognosis.model import Model
     from survpath.report.cards import card
     from survpath.report.terminal import map_text, node_text
 
-    loaded = Model.load(model)
+    loaded = survpath.Model.load(model)
     if node is not None and (table or output):
         raise click.UsageError("--node prints to the terminal; leave out --table and --output.")
     if table or output:
-        write_table(loaded.nodes(), output)
+        write(loaded.nodes(), output)
     else:
         click.echo("\n".join([*card(loaded), "", map_text(loaded)]) if node is None else node_text(loaded, node))
 
@@ -52,17 +50,12 @@ def show(model: Path, table: bool, node: str | None, output: Path | None) -> Non
 @click.argument("model", type=options.INPUT)
 @click.argument("visits", type=options.INPUT)
 @click.option("--history", is_flag=True, help="One row per patient and slice, not only the latest visit.")
-@click.option("--as-of", metavar="WHEN", help="Ignore visits after this date, or number on the study's clock.")
+@options.as_of
 @options.layout
 @options.table_output
-def restage(
-    model: Path, visits: Path, history: bool, as_of: str | None, study: Path | None, output: Path | None
-) -> None:
+def restage(model: Path, visits: Path, output: Path | None, **settings: Any) -> None:
     """Place patients on a saved map, and give their prognosis from the latest visit."""
-    from survpath.files.tables import write_table
-    from survpath.prognosis.model import Model
-
-    write_table(Model.load(model).restage(visits, history=history, as_of=as_of, study=study), output)
+    write(survpath.Model.load(model).restage(visits, **settings), output)
 
 
 COMMANDS = [fit, show, restage]

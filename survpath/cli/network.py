@@ -5,7 +5,10 @@ from typing import Any
 
 import click
 
+import survpath
 from survpath.cli import options
+from survpath.cli.results import save_fitted, save_report, say, write
+from survpath.errors import NotEstimableError, suggest
 
 _FORMS = (".json", ".toml", ".bif", ".xmlbif", ".bifxml", ".xml", ".net")
 _PICTURES = (".svg", ".png", ".pdf")
@@ -35,36 +38,27 @@ horizons = click.option(
 target = click.option("--target", required=True, metavar="NODE", help="The node to ask about.")
 given = click.option("--given", multiple=True, metavar="NODE=STATE", callback=_pairs, help="Observed; repeatable.")
 do = click.option("--do", multiple=True, metavar="NODE=STATE", callback=_pairs, help="Imposed; repeatable.")
-export = click.option(
-    "--export", type=click.Path(file_okay=False), metavar="DIR", help="Also write each figure and table."
-)
 json_output = click.option("--output", "-o", type=options.Output(".json"), required=True, help="The JSON file to save.")
 network_output = click.option(
     "--output", "-o", type=options.Output(*_FORMS), required=True, help="A .json, .toml, .bif, .xmlbif or .net file."
 )
-
-
-def _validation_options(command: Any) -> Any:
-    for option in reversed(
-        [
-            options.data,
-            options.study,
-            horizons,
-            options.tests,
-            click.option(
-                "--folds", type=click.IntRange(2, 100), default=10, show_default=True, help="Folds of cross-validation."
-            ),
-            click.option(
-                "--repeats", type=click.IntRange(1, 100), default=1, show_default=True, help="Times to deal the folds."
-            ),
-            click.option("--rivals/--no-rivals", "with_rivals", default=True, help="Lasso, SVM and random forest."),
-            click.option("--subgroup", "subgroups", multiple=True, metavar="FINDING", help="Score each of its states."),
-            options.seed,
-            options.scheduler,
-        ]
-    ):
-        command = option(command)
-    return command
+_question = options.together(network_file, target, given, do, options.table_output)
+_validation_options = options.together(
+    options.data,
+    options.study,
+    horizons,
+    options.tests,
+    click.option(
+        "--folds", type=click.IntRange(2, 100), default=10, show_default=True, help="Of the cross-validation."
+    ),
+    click.option(
+        "--repeats", type=click.IntRange(1, 100), default=1, show_default=True, help="Times to deal the folds."
+    ),
+    click.option("--rivals/--no-rivals", "with_rivals", default=True, help="Lasso, SVM and random forest."),
+    click.option("--subgroup", "subgroups", multiple=True, metavar="FINDING", help="Score each of its states."),
+    options.seed,
+    options.scheduler,
+)
 
 
 @click.group()
@@ -86,11 +80,8 @@ network.command_class = options.Command
 @json_output
 def fit(data: Path, output: Path, **settings: Any) -> None:
     """Learn a risk network from a cohort."""
-    from survpath.networks.fitting import fit_network
-
-    options.save_fitted(
-        fit_network(data, **settings), output, "`survpath network report` tests it on held-out patients."
-    )
+    model = survpath.fit_network(data, **settings)
+    save_fitted(model, output, "`survpath network report` tests it on held-out patients.")
 
 
 @network.command()
@@ -104,36 +95,21 @@ def fit(data: Path, output: Path, **settings: Any) -> None:
 @options.table_output
 def predict(path: Path, patients: Path, output: Path | None, **settings: Any) -> None:
     """Predict for each patient from whatever is known."""
-    from survpath.files.tables import write_table
-    from survpath.networks.files import load_network
-
-    write_table(load_network(path).predict(patients, **settings), output)
+    write(survpath.load_network(path).predict(patients, **settings), output)
 
 
 @network.command()
-@network_file
-@target
-@given
-@do
-@options.table_output
+@_question
 def query(path: Path, target: str, given: dict[str, str], do: dict[str, str], output: Path | None) -> None:
     """Ask about one node, on observing or intervening."""
-    from survpath.networks.files import load_network
-
-    _write_answer(load_network(path).query(target, given, do), output)
+    _write_answer(survpath.load_network(path).query(target, given, do), output)
 
 
 @network.command()
-@network_file
-@target
-@given
-@do
-@options.table_output
+@_question
 def counterfactual(path: Path, target: str, given: dict[str, str], do: dict[str, str], output: Path | None) -> None:
     """Given what happened to someone, ask what would have."""
-    from survpath.networks.files import load_network
-
-    _write_answer(load_network(path).counterfactual(target, given, do), output)
+    _write_answer(survpath.load_network(path).counterfactual(target, given, do), output)
 
 
 @network.command()
@@ -144,14 +120,13 @@ def counterfactual(path: Path, target: str, given: dict[str, str], do: dict[str,
 def update(path: Path, data: Path, em_steps: int, output: Path) -> None:
     """Update an expert network's tables from data."""
     from survpath.networks.core.tables import unseen_rows
-    from survpath.networks.files import load_network
 
-    model = load_network(path).update(data, em_steps=em_steps)
+    model = survpath.load_network(path).update(data, em_steps=em_steps)
     model.save(output)
     unseen = unseen_rows(model.network)
-    click.echo(f"Saved {output}. Rows with no data, where the prior alone speaks: {unseen.height:,}.", err=True)
+    say(f"Saved {output}. Rows with no data, where the prior alone speaks: {unseen.height:,}.")
     for node, row in unseen.head(_UNSEEN_SHOWN).iter_rows():
-        click.echo(f"  {node}, given {row}", err=True)
+        say(f"  {node}, given {row}")
 
 
 @network.command()
@@ -160,10 +135,8 @@ def update(path: Path, data: Path, em_steps: int, output: Path) -> None:
 @json_output
 def recalibrate(path: Path, data: Path, output: Path) -> None:
     """Move a risk network's death rates to another cohort's."""
-    from survpath.networks.files import load_network
-
-    load_network(path).recalibrate(data).save(output)
-    click.echo(f"Saved {output}.", err=True)
+    survpath.load_network(path).recalibrate(data).save(output)
+    say(f"Saved {output}.")
 
 
 @network.command()
@@ -171,10 +144,8 @@ def recalibrate(path: Path, data: Path, output: Path) -> None:
 @network_output
 def convert(path: Path, output: Path) -> None:
     """Write a network in another format."""
-    from survpath.networks.files import load_network
-
-    load_network(path).save(output)
-    click.echo(f"Saved {output}.", err=True)
+    survpath.load_network(path).save(output)
+    say(f"Saved {output}.")
 
 
 @network.command()
@@ -183,20 +154,17 @@ def convert(path: Path, output: Path) -> None:
 def show(path: Path, output: Path | None) -> None:
     """List a network's nodes and Markov blankets, or draw it."""
     from survpath.analyses.network_summary import summarise_network
-    from survpath.networks.files import load_network
 
-    model = load_network(path)
+    model = survpath.load_network(path)
     if output is None:
         for node, states, parents, blanket, settable in summarise_network(model).nodes.iter_rows():
             click.echo(f"{node}{' (can be set)' * settable}\n  states: {states}")
             click.echo(f"  parents: {parents or 'none'}\n  Markov blanket: {blanket or 'none'}")
         return
-    from survpath.report.figures import save_chart
-    from survpath.report.network.page import network_report
 
-    page = network_report(model)
+    page = survpath.network_report(model)
     if output.suffix.lower() in _PICTURES:
-        save_chart(page.figures[0].chart, output)
+        survpath.save_chart(page.figures[0].chart, output)
     else:
         page.save(output)
 
@@ -206,27 +174,18 @@ def show(path: Path, output: Path | None) -> None:
 @options.table_output
 def validate(data: Path, output: Path | None, **settings: Any) -> None:
     """Held-out and external AUC, beside rivals and scores."""
-    from survpath.analyses.network_validation import validate_network
-    from survpath.files.tables import write_table
-
-    result = validate_network(data, **settings)
-    write_table(result.scores, output)
-    for note in result.notes:
-        click.echo(note, err=True)
+    result = survpath.validate_network(data, **settings)
+    write(result.scores, output)
+    say(*result.notes)
 
 
 @network.command()
 @_validation_options
-@export
+@options.export
 @options.report_output
-def report(data: Path, export: str | None, output: Path, **settings: Any) -> None:
+def report(data: Path, export: Path | None, output: Path, **settings: Any) -> None:
     """Learn, validate and draw a risk network, as one page."""
-    from survpath.analyses.network_validation import validate_network
-    from survpath.report.network.page import network_report
-
-    page = network_report(validate_network(data, **settings))
-    page.save(output, export=export)
-    click.echo(f"{page}\nSaved {output}.", err=True)
+    save_report(survpath.network_report(survpath.validate_network(data, **settings)), output, export)
 
 
 def _guideline(ctx: click.Context, param: click.Parameter, name: str) -> Path | str:
@@ -235,7 +194,6 @@ def _guideline(ctx: click.Context, param: click.Parameter, name: str) -> Path | 
 
 def _print_guideline(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
     if name is not None:
-        from survpath.errors import suggest
         from survpath.networks.guidelines.guideline import built_in_guidelines
 
         known = built_in_guidelines()
@@ -254,7 +212,7 @@ def _print_guideline(ctx: click.Context, param: click.Parameter, name: str | Non
 @horizons
 @click.option("--resamples", type=click.IntRange(0, 5000), default=200, show_default=True, help="Of the bootstrap.")
 @click.option("--report", type=options.Output(".html", ".htm"), help="Also write a page with the flow diagram.")
-@export
+@options.export
 @click.option("--save", type=options.Output(".json"), help="Also save the network, to query or serve.")
 @click.option(
     "--print",
@@ -273,7 +231,7 @@ def guideline(
     decisions: bool,
     patients: tuple[str, ...],
     report: Path | None,
-    export: str | None,
+    export: Path | None,
     save: Path | None,
     output: Path | None,
     **settings: Any,
@@ -281,43 +239,32 @@ def guideline(
     """Compliance with a guideline, and what-ifs for a patient."""
     import polars as pl
 
-    from survpath.errors import NotEstimableError
-    from survpath.files.tables import write_table
-    from survpath.networks.guidelines.compliance import follow_guideline
-    from survpath.networks.what_ifs.pathways import fit_pathways
-    from survpath.networks.what_ifs.what_if import what_if
-
     if (decisions and patients) or (export and not report):
         raise click.UsageError("Give --decisions or --patient, not both; and --export only with --report.")
-    compliance, pathways = follow_guideline(data, study, guideline), None
+    compliance, pathways = survpath.follow_guideline(data, study, guideline), None
     table = compliance.decisions if decisions else compliance.patients
     try:
-        pathways = fit_pathways(compliance, **settings) if patients or save or report else None
+        pathways = survpath.fit_pathways(compliance, **settings) if patients or save or report else None
     except NotEstimableError:
         if patients or save or settings["horizons"]:  # otherwise the report says why it has no what-ifs
             raise
     if pathways and patients:
-        table = pl.concat(what_if(pathways, patient) for patient in patients)
-        click.echo(
+        table = pl.concat(survpath.what_if(pathways, patient) for patient in patients)
+        say(
             "What-ifs assume that the study's features hold all that drove the choice of treatment. `survival` also "
-            "assumes that a patient keeps their rank under another treatment; the bounds do not.",
-            err=True,
+            "assumes that a patient keeps their rank under another treatment; the bounds do not."
         )
     if report:
-        from survpath.report.network.guideline import guideline_report
-
-        guideline_report(pathways or compliance).save(report, export=export)
+        survpath.guideline_report(pathways or compliance).save(report, export=export)
     if pathways and save:
         pathways.model.save(save)
-    write_table(table, output)
-    click.echo("\n".join([repr(compliance), *map(str, (pathways or compliance).notes)]), err=True)
+    write(table, output)
+    say(compliance, *(pathways or compliance).notes)
 
 
 def _write_answer(answer: Any, output: Path | None) -> None:
-    from survpath.files.tables import write_table
-
-    write_table(answer.table, output)
-    click.echo(answer.explanation, err=True)
+    write(answer.table, output)
+    say(answer.explanation)
 
 
 COMMANDS = [network, guideline]

@@ -1,11 +1,13 @@
 """Arguments and options that several commands share, so that they read alike everywhere."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Output(click.Path):
@@ -38,6 +40,12 @@ class Command(click.Command):
         for path in outputs:
             if any(path.samefile(source) for source in inputs):
                 raise click.UsageError(f"{path} is an input of this command. Write the result to another file.")
+        export = ctx.params.get("export")
+        for source in inputs:
+            if export and source.resolve().parent == export.resolve() and source.name.startswith(("table-", "tables.")):
+                raise click.UsageError(
+                    f"{source} is an input, and could be replaced by an export. Choose another folder."
+                )
         return super().invoke(ctx)
 
 
@@ -51,11 +59,9 @@ def _named_files(ctx: click.Context, param: click.Parameter, pairs: tuple[str, .
     return files
 
 
-def save_fitted(model: Any, output: Path, next_step: str) -> None:
-    from survpath.report.cards import card
-
-    model.save(output)
-    click.echo("\n".join([*card(model), f"Saved {output}. {next_step}"]), err=True)
+def together(*decorators: Any) -> Any:
+    """Several options as one."""
+    return lambda command: reduce(lambda inner, decorator: decorator(inner), reversed(decorators), command)
 
 
 data = click.argument("data", type=INPUT)
@@ -68,11 +74,9 @@ tests = click.option(
     "--test", "tests", multiple=True, metavar="NAME=FILE", callback=_named_files, help="An external cohort; repeatable."
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run refits on this existing Dask cluster.")
-table_output = click.option(
-    "--output",
-    "-o",
-    type=Output(".csv", ".parquet", ".json", ".xlsx"),
-    help="Write a .csv, .parquet, .json or .xlsx file instead of standard output.",
-)
+as_of = click.option("--as-of", metavar="WHEN", help="Ignore visits after this date, or number on the study's clock.")
+export = click.option("--export", type=FOLDER, help="Also write every figure and table into this folder.")
+TABLE = Output(".csv", ".parquet", ".json", ".xlsx")
+table_output = click.option("--output", "-o", type=TABLE, help="A .csv, .parquet, .json or .xlsx file to write to.")
 model_output = click.option("--output", "-o", type=Output(), required=True, help="The JSON file to save.")
 report_output = click.option("--output", "-o", type=Output(".html", ".htm"), required=True, help="The HTML file.")

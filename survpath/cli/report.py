@@ -1,29 +1,14 @@
 """`survpath report` and `survpath demo`."""
 
+import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import survpath
 from survpath.cli import options
-
-if TYPE_CHECKING:
-    from survpath.report.frame import Report
-
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-export_option = click.option("--export", type=_FOLDER, help="Also write every figure and table into this folder.")
-
-
-def spare_inputs(export: Path | None, *sources: Path) -> None:
-    for source in sources:
-        if export and source.resolve().parent == export.resolve() and source.name.startswith(("table-", "tables.")):
-            raise click.UsageError(f"{source} is an input, and could be replaced by an export. Choose another folder.")
-
-
-def save_report(page: "Report", output: Path, export: Path | None) -> None:
-    page.save(output, export=export)
-    click.echo(page)
-    click.echo(f"Saved {output}" + (f", and its figures and tables in {export}." if export else "."), err=True)
+from survpath.cli.results import save_report, say
 
 
 @click.command(cls=options.Command)
@@ -32,7 +17,7 @@ def save_report(page: "Report", output: Path, export: Path | None) -> None:
 @click.option("--model", "-m", type=options.INPUT, help="A saved model, whose map then comes first.")
 @options.tests
 @click.option("--title", default="Survival paths", show_default=True, help="The report's heading.")
-@export_option
+@options.export
 @click.option(
     "--bootstrap",
     "refits",
@@ -48,25 +33,21 @@ def save_report(page: "Report", output: Path, export: Path | None) -> None:
 @options.report_output
 def report(data: Path, study: Path, model: Path | None, export: Path | None, output: Path, **settings: Any) -> None:
     """Write the cohort report: findings, maps and their validation, as one offline HTML page."""
-    from survpath.prognosis.model import Model
-    from survpath.report.cohort import cohort_report
-
-    spare_inputs(export, data, *settings["tests"].values())
-    save_report(cohort_report(data, study, model=Model.load(model) if model else None, **settings), output, export)
+    save_report(
+        survpath.cohort_report(data, study, model=survpath.Model.load(model) if model else None, **settings),
+        output,
+        export,
+    )
 
 
 @click.command(cls=options.Command)
-@click.option("--output", "-o", type=_FOLDER, default="survpath-demo", show_default=True, help="The folder.")
+@click.option("--output", "-o", type=options.FOLDER, default="survpath-demo", show_default=True, help="The folder.")
 @click.option("--patients", "-n", type=click.IntRange(min=50), default=1000, show_default=True, help="How many.")
 @options.seed
 def demo(output: Path, patients: int, seed: int) -> None:
     """Simulate a liver cancer cohort, fit and validate its maps, and write the report."""
-    import shlex
-
-    from survpath.report.demo import demo as run
-
-    click.echo(f"Simulating {patients:,} patients, then fitting and validating their maps...", err=True)
-    click.echo(run(output, patients=patients, seed=seed))
+    say(f"Simulating {patients:,} patients, then fitting and validating their maps...")
+    click.echo(survpath.demo(output, patients=patients, seed=seed))
     names = ("visits.csv", "study.toml", "model.json", "fused-model.json")
     visits, study, cascade, fused = (shlex.quote(str(output / name)) for name in names)
     click.echo(

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import survpath
 from survpath.cli import options
 
 
@@ -27,9 +28,7 @@ from survpath.cli import options
 )
 def serve(models: tuple[Path, ...], **settings: Any) -> None:
     """Serve the clinic page for saved models, treatment effects, networks or guidelines."""
-    from survpath.bedside import server
-
-    server.serve(*models, **settings)
+    survpath.serve(*models, **settings)
 
 
 COMMANDS = [serve]

@@ -1,11 +1,13 @@
 """`survpath simulate`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
+import survpath
 from survpath.cli import options
+from survpath.cli.results import say
 
 
 @click.command(cls=options.Command)
@@ -20,18 +22,12 @@ from survpath.cli import options
 )
 @click.option("--parquet", is_flag=True, help="Write visits.parquet instead of visits.csv.")
 @click.option("--force", is_flag=True, help="Replace files that are not from an earlier simulation.")
-@click.option("--output", "-o", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder.")
-def simulate(
-    patients: int, seed: int, kind: Literal["hcc", "null", "planted"], parquet: bool, force: bool, output: Path
-) -> None:
+@click.option("--output", "-o", type=options.FOLDER, required=True, help="The folder.")
+def simulate(patients: int, parquet: bool, force: bool, output: Path, **settings: Any) -> None:
     """Write a simulated cohort: visits.csv and its study.toml."""
-    from survpath.cohort import simulate as simulator
-
-    simulation = simulator.simulate(patients, seed=seed, kind=kind)
+    simulation = survpath.simulate(patients, **settings)
     visits, study = simulation.write(output, parquet=parquet, force=force)
-    click.echo(
-        f"Wrote {simulation.visits.height:,} visits of {patients:,} patients to {visits}, and {study}.", err=True
-    )
+    say(f"Wrote {simulation.visits.height:,} visits of {patients:,} patients to {visits}, and {study}.")
 
 
 COMMANDS = [simulate]

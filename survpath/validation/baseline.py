@@ -1,13 +1,14 @@
 """The baseline table: how groups of patients differ at the start, with tests and standardised differences."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from survpath.cohort.cohort import Cohort
+from survpath.stats.exact import exact_test
 
 _MOST_CODES = 5  # whole numbers with no more values than this are grades or flags
 _MOST_LEVELS = 12
@@ -50,14 +51,13 @@ def baseline_rows(cohort: Cohort) -> pl.DataFrame:
     return cohort.visits.select(pl.col(name).gather(rows) for name in cohort.feature_inputs if name in cohort.visits)
 
 
-def baseline_table(groups: Mapping[str, pl.DataFrame], columns: Sequence[str] | None = None) -> pl.DataFrame:
+def baseline_table(groups: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     """A row per variable, level and group, given one row per patient. Each group is compared with the first.
 
     A number has no `level`, and is summarised by its median and quartiles; a category by count and share.
     """
-    first = next(iter(groups.values()))
     rows: list[dict[str, Any]] = []
-    for name in first.columns if columns is None else columns:
+    for name in next(iter(groups.values())).columns:
         values = {label: frame[name] for label, frame in groups.items() if name in frame.columns}
         known = {label: (v.fill_nan(None) if v.dtype.is_float() else v).drop_nulls() for label, v in values.items()}
         pooled = pl.concat([v.to_frame() for v in known.values()], how="vertical_relaxed").to_series()
@@ -119,10 +119,8 @@ def _test_of_counts(codes: np.ndarray, reference: np.ndarray, levels: int) -> di
     pearson = stats.chi2_contingency(table, correction=False)
     if pearson.expected_freq.min() >= 5:
         return {"p_value": float(pearson.pvalue), "test": "chi-square"}
-    if table.shape[1] == 2:
-        return {"p_value": float(stats.fisher_exact(table).pvalue), "test": "Fisher"}
-    method = stats.MonteCarloMethod(rng=np.random.default_rng(0))
-    return {"p_value": stats.fisher_exact(table, method=method).pvalue.item(), "test": "Fisher, simulated"}
+    fisher = exact_test(table)
+    return {"p_value": fisher.p_value, "test": "Fisher" if fisher.exact else "Fisher, simulated"}
 
 
 def _against(values: np.ndarray, reference: np.ndarray) -> float:

@@ -1,12 +1,14 @@
 """The reference that any new model should match: one Cox model per slice, on the study's features at each visit."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from survpath.cohort.cohort import Cohort
-from survpath.model.encoding import Finding, encode, learn_findings
+from survpath.model.encoding import encode, learn_findings
 from survpath.stats.cox import baseline_hazard, fit_cox
 from survpath.stats.outcome import Outcome
 from survpath.validation.predictors import Learned, no_answer, scored_visits
@@ -16,22 +18,14 @@ COX = "cox"
 _RIDGE = 5.0  # on standardised columns: a normal prior with a hazard ratio of 1.56 per SD as its spread
 
 
-class Encoder(NamedTuple):
-    """The study's features as standardised numbers: each "auto" feature's column, and each listed rule."""
-
-    findings: list[Finding]
-
-    @classmethod
-    def learn(cls, cohort: Cohort, rows: np.ndarray) -> Self:
-        names = dict.fromkeys(
-            name
-            for feature, rules in cohort.study.features.items()
-            for name in (cohort.feature_columns[feature] if rules == "auto" else [f"_rule:{rule}" for rule in rules])
-        )
-        return cls(learn_findings(cohort.visits[rows][list(names)], cohort.patient[rows]))
-
-    def encode(self, cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-        return encode(self.findings, cohort.visits[rows])
+def encoder_of(cohort: Cohort, rows: np.ndarray) -> Callable[[pl.DataFrame], np.ndarray]:
+    """From visits to the study's features as standardised numbers: each "auto" column, and each listed rule."""
+    names = dict.fromkeys(
+        name
+        for feature, rules in cohort.study.features.items()
+        for name in (cohort.feature_columns[feature] if rules == "auto" else [f"_rule:{rule}" for rule in rules])
+    )
+    return partial(encode, learn_findings(cohort.visits[rows][list(names)], cohort.patient[rows]))
 
 
 class CoxPredictor(NamedTuple):
@@ -57,9 +51,9 @@ class CoxPredictor(NamedTuple):
 
 
 def learn_landmark_cox(cohort: Cohort) -> Learned:
-    encoder = Encoder.learn(cohort, scored_visits(cohort))
+    encoder = encoder_of(cohort, scored_visits(cohort))
     by_slice = {
-        slice_: CoxPredictor.learn(cohort.outcome(rows), encoder.encode(cohort, rows))
+        slice_: CoxPredictor.learn(cohort.outcome(rows), encoder(cohort.visits[rows]))
         for slice_ in range(1, cohort.study.slices.count + 1)
         if len(rows := cohort.visits_in(slice_))
     }
@@ -67,9 +61,9 @@ def learn_landmark_cox(cohort: Cohort) -> Learned:
 
 
 def _predict(
-    encoder: Encoder, by_slice: dict[int, CoxPredictor], cohort: Cohort, rows: np.ndarray, months: np.ndarray
+    encoder: Callable, by_slice: dict[int, CoxPredictor], cohort: Cohort, rows: np.ndarray, months: np.ndarray
 ) -> Prediction:
-    found, x = no_answer(len(rows), len(months)), encoder.encode(cohort, rows)
+    found, x = no_answer(len(rows), len(months)), encoder(cohort.visits[rows])
     for slice_, model in by_slice.items():
         here = cohort.slice[rows] == slice_
         found.risk[here], found.survival[here] = model.predict(x[here], months)

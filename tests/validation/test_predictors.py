@@ -8,7 +8,7 @@ import pytest
 from survpath import load, staging
 from survpath.model.reading import read
 from survpath.prognosis.fitting import as_learned, learn_models
-from survpath.validation.landmark import Encoder, learn_landmark_cox
+from survpath.validation.landmark import encoder_of, learn_landmark_cox
 from survpath.validation.predictors import HELD_OUT, deal_patients, predict_all, scored_visits
 from survpath.validation.stages import learn_stage_curves, with_stages
 
@@ -57,7 +57,7 @@ def test_models_are_scored_on_what_restage_answers(cohort):
 
 def test_the_reference_is_a_ridge_cox_model_of_its_slice(cohort, rscript, tmp_path):
     rows = cohort.visits_in(2)
-    x = Encoder.learn(cohort, scored_visits(cohort)).encode(cohort, rows)
+    x = encoder_of(cohort, scored_visits(cohort))(cohort.visits[rows])
     each = np.bincount(cohort.patient[rows])
     theta = 5 * (each**2).sum() / each.sum()
     np.savetxt(tmp_path / "rows.txt", np.column_stack([cohort.months_left[rows], cohort.event[rows], x]))

@@ -1,50 +1,24 @@
 """The cohort report: findings first, then the maps and the evidence for them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from survpath import words
 from survpath.analyses.cohort_report import CohortAnalysis, analyse_cohort
-from survpath.analyses.stability import REFITS
 from survpath.cohort.study.loading import StudyLike
-from survpath.prognosis.model import Model
 from survpath.report.cohort import accuracy, key_nodes, maps, methods, patients, stability
 from survpath.report.frame import Report
-from survpath.validation.predictors import FOLDS, HORIZON, TRAINING
+from survpath.validation.predictors import TRAINING
 
 TITLE = "Survival paths"
 
 
-def cohort_report(
-    data: Any,
-    study: StudyLike | None = None,
-    *,
-    model: Model | None = None,
-    tests: Mapping[str, Any] | None = None,
-    title: str = TITLE,
-    refits: int = REFITS,
-    folds: int = FOLDS,
-    horizon: float = HORIZON,
-    seed: int = 0,
-    scheduler: str | None = None,
-) -> Report:
+def cohort_report(data: Any, study: StudyLike | None = None, *, title: str = TITLE, **settings: Any) -> Report:
     """Fit, cross-validate and describe both maps and the individual estimate. Call `.save(path)` on the result.
 
     `data` is a file or frame with its `study`, or a `Cohort` (whose data checks cannot then be shown).
-    `tests` are external cohorts by name, and `refits` the bootstrap refits behind the stability figures (0 for none).
+    The `settings` are `model`, `tests`, `refits`, `folds`, `horizon`, `seed` and `scheduler`, as for the command.
     """
-    analysis = analyse_cohort(
-        data,
-        study,
-        model=model,
-        tests=tests,
-        refits=refits,
-        folds=folds,
-        horizon=horizon,
-        seed=seed,
-        scheduler=scheduler,
-    )
-    return present(analysis, title)
+    return present(analyse_cohort(data, study, **settings), title)
 
 
 def present(analysis: CohortAnalysis, title: str = TITLE) -> Report:

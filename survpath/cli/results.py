@@ -1,0 +1,29 @@
+"""What a command does with its result. Results go to a file or standard output, and remarks to standard error."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def say(*lines: object) -> None:
+    click.echo("\n".join(map(str, lines)), err=True)
+
+
+def write(table: Any, output: Path | None) -> None:
+    from survpath.files.tables import write_table
+
+    write_table(table, output)
+
+
+def save_fitted(model: Any, output: Path, next_step: str) -> None:
+    from survpath.report.cards import card
+
+    model.save(output)
+    say(*card(model), f"Saved {output}. {next_step}")
+
+
+def save_report(page: Any, output: Path, export: Path | None) -> None:
+    page.save(output, export=export)
+    click.echo(page)
+    say(f"Saved {output}" + (f", and its figures and tables in {export}." if export else "."))
