@@ -103,3 +103,28 @@ def test_a_patient_table_must_not_disagree_with_itself(patients, write):
     write("id,age,dead,end\nA,60,1,200\nA,61,1,200\nB,50,0,100", "site.csv")
     with pytest.raises(DataError, match=r"site.csv, row 2, column 'age'"):
         read(patients, STUDY)
+
+
+TWINS = "id,t,T,dead,end,x\nA,0,200,1,300,1\nA,50,200,1,300,2\nB,0,100,0,150,3"
+
+
+def test_an_exact_header_wins_over_one_in_another_letter_case(cohort_of):
+    cohort = cohort_of(TWINS, time="t", end="T")
+    assert cohort.day.tolist() == [0, 50, 0]
+    assert (cohort.months_left * 365.25 / 12).tolist() == pytest.approx([200, 150, 100])
+
+
+def test_a_name_that_fits_two_headers_alike_is_refused(cohort_of):
+    with pytest.raises(DataError, match="columns 2 and 3 are both called 'Day_No'"):
+        cohort_of(TWINS.replace("t,T", "day_no,DAY_NO"), time="day_no", end="Day_No")
+
+
+@pytest.mark.parametrize("features", [{"T": "auto"}, {"t": "auto", "T": "auto"}, {"late": ["t > 10", "T > 150"]}])
+def test_a_feature_needs_a_name_of_its_own_beside_its_twin(cohort_of, features):
+    with pytest.raises(DataError, match=r"are two columns.*\[rename\]"):
+        cohort_of(TWINS, {"features": features}, time="t")
+
+
+def test_a_renamed_twin_is_read_from_its_own_column(cohort_of):
+    cohort = cohort_of(TWINS, {"rename": {"size": "T"}, "features": {"size": "auto"}}, time="t")
+    assert cohort.visits.select("_day", "size").rows() == [(0, 200), (50, 200), (0, 100)]

@@ -81,7 +81,7 @@ def _identified(part: Part, columns: list[pl.Expr]) -> pl.LazyFrame:
 
 
 def _cells(part: Part, position: int) -> pl.LazyFrame:
-    roles = [part.names.spell(name) for key, name in part.roles.items() if key != "patient"]
+    roles = [part.spell(name) for key, name in part.roles.items() if key != "patient"]
     columns = [part.cells(name).alias(name) for name in part.names.inputs([*roles, *part.values])]
     return _identified(part, columns).select("_row", "_id", *columns).with_columns(_table=pl.lit(position, pl.UInt8))
 

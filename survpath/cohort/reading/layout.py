@@ -42,6 +42,13 @@ class Part:
                 return pl.when(self.column("name").cast(pl.String).is_in(spellings)).then(self.column("value"))
         return None
 
+    def spell(self, name: str) -> str:
+        """The study's one spelling of a name, unless that is another column here, as `t` may be beside `T`."""
+        spelling = self.names.spell(name)
+        if spelling == name or spelling in self.names.study.rename or spelling in self.names.reads:
+            return spelling
+        return spelling if self.table.find(spelling) == self.table.find(name) else name
+
     def cells(self, name: str) -> pl.Expr:
         if (found := self.find(name)) is None:
             raise absent([self], name, "the study reads it")
@@ -146,10 +153,22 @@ def assign_values(parts: list[Part], inputs: Iterable[str]) -> list[str]:
             part.holds_visits |= name in measured
         if not holders:
             lacking.append(name)
+    for part in parts:
+        _refuse_twins(part)
     timed = [part for part in parts if part.timed]
     if not any(part.holds_visits for part in (timed if timed and names.study.data.zero is None else parts)):
         (timed or parts)[0].holds_visits = True
     return lacking
+
+
+def _refuse_twins(part: Part) -> None:
+    """A model goes on without the table, and only the table tells its columns `t` and `T` apart."""
+    for name, spelling in part.names.respelt.items():
+        if spelling in part.values and part.spell(name) != spelling:
+            raise DataError(
+                f"{part.table.name}: '{spelling}' and '{name}' are two columns, but a model would take them for one. "
+                f"Give '{spelling}' another name under [rename], and use that in the study."
+            )
 
 
 def warn_of_unused_renames(parts: list[Part], wanted: Collection[str]) -> None:

@@ -23,7 +23,7 @@ class Parser:
     def __init__(self, part: Part, raw: pl.DataFrame, kinds: Mapping[str, str], findings: Findings) -> None:
         """`kinds` has "number", "text" or "date" for the columns whose kind is declared."""
         self.part, self.findings, self.data = part, findings, part.names.study.data
-        self.roles = {key: part.names.spell(name) for key, name in part.roles.items()}
+        self.roles = {key: part.spell(name) for key, name in part.roles.items()}
         self.missing = MISSING | {fold(str(marker)) for marker in self.data.missing}
         raw = self._identified(raw)
         self.places = raw[PLACE]

@@ -16,6 +16,7 @@ class Names:
         self.study = study
         automatic = [name for name, rules in study.features.items() if rules == "auto"]
         self._spellings: dict[str, str] = {}
+        self.respelt: dict[str, str] = {}  # each name that `spell` has changed, and to what
         for name in (*study.rename, *study.derived, *automatic, *preferred):
             self.spell(name)
         self.reads = {name: self.read_by(sql) for name, sql in study.derived.items()}
@@ -38,7 +39,10 @@ class Names:
         self.treatments = {name: self.read_by(sql) for name, sql in study.treatments.items()}
 
     def spell(self, name: str) -> str:
-        return self._spellings.setdefault(name_key(name), name)
+        spelling = self._spellings.setdefault(name_key(name), name)
+        if spelling != name:
+            self.respelt[name] = spelling
+        return spelling
 
     def read_by(self, sql: str) -> list[str]:
         return _once(map(self.spell, columns_of(sql)))
