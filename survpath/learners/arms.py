@@ -6,7 +6,7 @@ carry arbitrary offsets: only the curves made from them can be compared.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self, TypeVar
 
@@ -21,33 +21,21 @@ Fitted = TypeVar("Fitted")
 _MOST_ROWS_PER_ARM = 25_000
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Rows to learn from. `x` is standardised and complete; a patient may have several rows."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample(Outcome):
+    """Rows to learn from. Indexing gives their outcome alone; `take` gives a sample."""
 
-    x: np.ndarray
-    time: np.ndarray
-    event: np.ndarray
+    x: np.ndarray  # standardised and complete
     treated: np.ndarray
     patient: np.ndarray
 
-    def __len__(self) -> int:
-        return len(self.time)
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        return Outcome(self.time, self.event, self.patient)
-
-    @property
-    def patients(self) -> int:
-        return len(np.unique(self.patient))
-
     @property
     def treated_patients(self) -> int:
-        return len(np.unique(self.patient[self.treated]))
+        return self[self.treated].patients
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.x[rows], self.time[rows], self.event[rows], self.treated[rows], self.patient[rows])
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
 
     def folds(self, seed: int, count: int = INNER_FOLDS) -> Folds:
         """The treated and the deaths are shared out evenly."""
@@ -65,7 +53,7 @@ class Sample:
     @cached_property
     def likelihoods(self) -> list[CoxLikelihood | None]:
         """One for each arm, unless it has no events."""
-        return [CoxLikelihood(self.outcome[arm]) if self.event[arm].any() else None for arm in self.arms]
+        return [CoxLikelihood(self[arm]) if self.event[arm].any() else None for arm in self.arms]
 
     def own(self, scores: np.ndarray) -> np.ndarray:
         """From (rows, 2, ...), what belongs to the arm that each row was in."""
@@ -82,7 +70,7 @@ class Sample:
 
     def baselines(self, log_hazards: np.ndarray, months: np.ndarray) -> np.ndarray:
         """(2, months): each arm's cumulative hazard."""
-        return np.array([baseline_hazard(self.outcome[arm], log_hazards[arm], months) for arm in self.arms])
+        return np.array([baseline_hazard(self[arm], log_hazards[arm], months) for arm in self.arms])
 
 
 def tune(paths: Sequence[Iterator[Fitted]], loss: Callable[[int, Fitted], float], patience: int) -> list[Fitted]:

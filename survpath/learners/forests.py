@@ -65,5 +65,5 @@ def dart_path(rows: Sample, rng: np.random.Generator) -> Iterator[Boosted]:
 
 def _exposures(rows: Sample) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     for chosen in rows.arms:
-        outcome = rows.outcome[chosen]
+        outcome = rows[chosen]
         yield rows.x[chosen], outcome.event, baseline_hazard(outcome, np.zeros(len(chosen)), outcome.time) + 1e-4

@@ -23,8 +23,7 @@ def cox(rows: Sample, ridge: float = 0.25) -> Linear:
     coefficients = np.zeros((rows.x.shape[1], 2))
     for arm, chosen in enumerate(rows.arms):
         if rows.event[chosen].any() and rows.x.shape[1]:
-            fit = fit_cox(rows.outcome[chosen], rows.x[chosen], ridge=ridge)
-            coefficients[:, arm] = fit.coefficients
+            coefficients[:, arm] = fit_cox(rows[chosen], rows.x[chosen], ridge=ridge).coefficients
     return Linear(coefficients)
 
 
@@ -41,7 +40,8 @@ def elastic_net_path(rows: Sample) -> Iterator[Linear]:
 def sparse_path(rows: Sample, flexible: bool) -> Iterator[Linear]:
     """Terms that act on prognosis in both arms, and terms that change the treatment's effect, each under a lasso."""
     share = rows.treated.mean()
-    side, basis = (rows.treated - share) / np.sqrt(share * (1 - share)), Basis()
+    side = (rows.treated - share) / np.sqrt(share * (1 - share))
+    basis = Basis()
     if flexible:
         residuals = rows.loss(rows.own(cox(rows, ridge=10).scores(rows.x)))[1]
         basis = Basis.screen(rows.x, residuals, residuals * side)

@@ -1,13 +1,13 @@
 """Small neural networks on the Cox loss: DeepSurv, BITES (Schrod et al. 2022) and BSL (Zhu et al. 2023)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
 import numpy as np
 
 from survpath.learners.arms import Sample
-from survpath.learners.balance import sinkhorn_divergence
 from survpath.stats.resampling import Folds
 
 _STEP, _DROPOUT = 0.01, 0.1
@@ -114,6 +114,31 @@ def hierarchical_threshold(skip: np.ndarray, first: np.ndarray, threshold: float
     np.clip(first, -limit, limit, out=first)
 
 
+def sinkhorn_divergence(
+    first: np.ndarray, second: np.ndarray, smoothing: float = 0.5, rounds: int = 10
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """How BITES draws the arms together: its value and each cloud's gradient. Cost is half the squared distance."""
+
+    def transport(a: np.ndarray, b: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        cost = ((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1)) / 2 - a @ b.T
+        kernel = np.exp(-np.minimum(cost / smoothing, 100), dtype=float)
+        right = np.ones(len(b))
+        for _ in range(rounds):
+            left = len(b) / (kernel @ right)
+            right = len(a) / (left @ kernel)
+        plan = left[:, None] * kernel * right / kernel.size
+        # At the best plan, the gradient is that of the cost with the plan held fixed.
+        pulls = plan.sum(axis=1)[:, None] * a - plan @ b, plan.sum(axis=0)[:, None] * b - plan.T @ a
+        return smoothing * (np.log(left).mean() + np.log(right).mean()), *pulls
+
+    between, own_first, own_second = transport(first, second), transport(first, first), transport(second, second)
+    return (
+        between[0] - (own_first[0] + own_second[0]) / 2,
+        between[1] - (own_first[1] + own_first[2]) / 2,
+        between[2] - (own_second[1] + own_second[2]) / 2,
+    )
+
+
 def _layers(widths: list[int], rng: np.random.Generator) -> Layers:
     weights = [rng.uniform(-1, 1, (a + 1, b)) * np.sqrt(2 / (a + 1)) for a, b in pairwise(widths)]
     return Layers([matrix.astype(np.float32) for matrix in weights])
@@ -123,11 +148,11 @@ def _train(
     network: NeuralNet, rows: Sample, rng: np.random.Generator, decay: float, lasso: float = 0.0
 ) -> Iterator[NeuralNet]:
     """Adam with weight decay, yielding a copy of the network every few steps."""
-    rows = Sample(rows.x.astype(np.float32), rows.time, rows.event, rows.treated, rows.patient)
+    rows = replace(rows, x=rows.x.astype(np.float32))
     count = -(-len(rows) // _BATCH)
     dealt = Folds.deal(np.arange(len(rows)), count, 0, rows.treated)
     batches = [rows.take(batch) for batch in dealt.held_out[:_MOST_STEPS]]
-    decay *= min(1.0, (1500 / max(len(np.unique(rows.patient[rows.event])), 1)) ** 0.5)
+    decay *= min(1.0, (1500 / max(rows.deaths, 1)) ** 0.5)
     parameters = [array for layers in (network.shared, *network.heads) for array in layers.parameters]
     moments = [(np.zeros_like(array), np.zeros_like(array)) for array in parameters]
     for step in range(1, _MOST_STEPS + 1):

@@ -19,9 +19,8 @@ def treatment_named(study: Study, name: str) -> str:
     for declared in study.treatments:
         if name_key(declared) == name_key(name):
             return declared
-    advice = (
-        suggest(name, study.treatments) if study.treatments else 'Declare it under [treatments], as name = "x = 1".'
-    )
+    undeclared = 'Declare it under [treatments], as name = "x = 1".'
+    advice = suggest(name, study.treatments) if study.treatments else undeclared
     raise StudyError(f"The study has no treatment '{name}'. {advice}")
 
 

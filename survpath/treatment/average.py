@@ -64,8 +64,8 @@ def average_effects(
 
 
 def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray]) -> Averages:
-    rows, population, weights = trial.rows, adjusted.population, stabilised_weights(adjusted)
-    everyone = np.ones(len(rows), dtype=bool)
+    rows, population = trial.rows, adjusted.population
+    weighted = replace(rows, weight=stabilised_weights(adjusted))
 
     def line(subgroup: str, method: str, among: np.ndarray) -> dict[str, Any]:
         used = among & population if method in (IPTW, DOUBLY_ROBUST) else among
@@ -78,34 +78,27 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
         if problem:
             return row | {"note": str(problem)}
         if method in (CRUDE, IPTW):
-            return row | compared(part, weights[used] if method == IPTW else np.ones(len(part)), trial.horizon)
-        return row | gain_figures(
-            (adjusted.average_gain if method == DOUBLY_ROBUST else adjusted.open_choice_gain)(used)
-        )
+            return row | compared(weighted.take(used) if method == IPTW else part, trial.horizon)
+        gain = adjusted.average_gain if method == DOUBLY_ROBUST else adjusted.open_choice_gain
+        return row | gain_figures(gain(used))
 
-    lines = [
-        line(name, method, among)
-        for name, among in {EVERYONE: everyone, **groups}.items()
+    lines = {
+        (name, method): line(name, method, among)
+        for name, among in {EVERYONE: np.ones(len(rows), dtype=bool), **groups}.items()
         for method in (CRUDE, IPTW, DOUBLY_ROBUST, OPEN_CHOICE)
-    ]
-    weighted = "note" not in line(EVERYONE, IPTW, everyone)
+    }
     balance = [
-        (label, *(standardised_difference(rows.x[:, j], rows.treated, w) for w in (None, weights)))
-        for j, label in enumerate(trial.labels)
+        (label, *(standardised_difference(x, rows.treated, weights) for weights in (None, weighted.weight)))
+        for label, x in zip(trial.labels, rows.x.T, strict=True)
     ]
     edges = np.linspace(0, np.ceil(adjusted.chance.max() * 10) / 10, 21)
     counts = [np.histogram(adjusted.chance[arm], edges)[0] for arm in rows.arms]
     return Averages(
-        estimates=pl.DataFrame(lines, schema=_SCHEMA).fill_nan(None),
-        balance=pl.DataFrame(balance, {"finding": pl.String, "before": float, "after": float}, orient="row").fill_nan(
-            None
-        ),
+        estimates=pl.DataFrame(list(lines.values()), schema=_SCHEMA).fill_nan(None),
+        balance=pl.DataFrame(balance, {"finding": str, "before": float, "after": float}, orient="row").fill_nan(None),
         overlap=pl.DataFrame({"from": edges[:-1], "to": edges[1:], "untreated": counts[0], "treated": counts[1]}),
-        curves={
-            CRUDE: arm_curves(rows),
-            IPTW: arm_curves(rows.take(population), weights[population]),
-        },
-        drift=hazard_ratio_drift(rows.take(population), weights[population]) if weighted else None,
+        curves={CRUDE: arm_curves(rows), IPTW: arm_curves(weighted.take(population))},
+        drift=None if "note" in lines[EVERYONE, IPTW] else hazard_ratio_drift(weighted.take(population)),
         comparable=adjusted.bounds,
         comparable_share=float(adjusted.comparable.mean()),
         averaged_share=float(population.mean()),
@@ -115,7 +108,7 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
 def stabilised_weights(adjusted: Adjusted) -> np.ndarray:
     """From plain logistic regression, as is usual, unless that leaves the arms unlike and the flexible model does
     better. Zero outside the population that is averaged over."""
-    weights, part = np.zeros(len(adjusted.rows)), adjusted.rows.take(adjusted.population)
+    part = adjusted.rows.take(adjusted.population)
 
     def inverse(fitted: np.ndarray) -> np.ndarray:
         fitted, share = np.clip(fitted, *adjusted.extremes), part.treated.mean()
@@ -126,20 +119,21 @@ def stabilised_weights(adjusted: Adjusted) -> np.ndarray:
         prognosis = 2 * standardised_difference(adjusted.means[adjusted.population, 0], part.treated, tried)
         return max(BALANCED, abs(prognosis), *(abs(standardised_difference(x, part.treated, tried)) for x in part.x.T))
 
+    weights = np.zeros(len(adjusted.rows))
     if all(map(len, part.arms)):
         plain = chance(logistic(part.x, part.treated).log_odds(part.x))
         weights[adjusted.population] = min(inverse(plain), inverse(adjusted.chance[adjusted.population]), key=imbalance)
     return weights
 
 
-def arm_curves(rows: Sample, weights: np.ndarray | None = None) -> list[Curve]:
-    return [kaplan_meier(replace(rows.outcome, weight=weights)[arm]) for arm in rows.arms]
+def arm_curves(rows: Sample) -> list[Curve]:
+    return [kaplan_meier(rows[arm]) for arm in rows.arms]
 
 
-def compared(rows: Sample, weights: np.ndarray, horizon: float) -> dict[str, float]:
-    ratio = log_hazard_ratio(rows, weights)
+def compared(rows: Sample, horizon: float) -> dict[str, float]:
+    ratio = log_hazard_ratio(rows)
     ratios = dict(zip(_FIGURES[3:], np.exp([ratio.value, *ratio.interval]).tolist(), strict=True))
-    return gain_figures(restricted_mean_difference(rows, weights, horizon)) | ratios | {"p_value": ratio.p_value}
+    return gain_figures(restricted_mean_difference(rows, horizon)) | ratios | {"p_value": ratio.p_value}
 
 
 def gain_figures(gain: Estimate) -> dict[str, float]:

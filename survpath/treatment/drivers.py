@@ -31,25 +31,15 @@ def summarise(explanations: Sequence[Explanation]) -> tuple[pl.DataFrame, pl.Dat
     """Over the explained patients: each finding's importance and ranks, and its mean absolute curve."""
     each, over_time = [], []
     for explanation in explanations:
+        findings, months = explanation.findings, explanation.months
+        grid = pl.DataFrame({"finding": np.repeat(findings, len(months)), "months": np.tile(months, len(findings))})
+        importance, on_gain = explanation.importance, np.abs(explanation.on_gain)
         for row in np.flatnonzero(~np.isnan(explanation.values).any(axis=(1, 2, 3))):
-            importance = explanation.importance[row]
-            columns = {
-                "untreated": importance[:, 0],
-                "treated": importance[:, 1],
-                "gain": np.abs(explanation.on_gain[row]),
-            }
-            rank = np.argsort(np.argsort(-importance.sum(axis=1))) + 1
-            each.append(pl.DataFrame({"finding": explanation.findings, **columns, "rank": rank}))
-            months = explanation.months
-            over_time.append(
-                pl.DataFrame(
-                    {
-                        "finding": np.repeat(explanation.findings, len(months)),
-                        "months": np.tile(months, len(explanation.findings)),
-                        "survival": np.abs(explanation.values[row]).mean(axis=1).ravel(),
-                    }
-                )
-            )
+            untreated, treated = importance[row].T
+            rank = np.argsort(np.argsort(-(untreated + treated))) + 1
+            columns = {"untreated": untreated, "treated": treated, "gain": on_gain[row], "rank": rank}
+            each.append(pl.DataFrame({"finding": findings, **columns}))
+            over_time.append(grid.with_columns(survival=np.abs(explanation.values[row]).mean(axis=1).ravel()))
     if not any(part.height for part in each):
         return pl.DataFrame(), pl.DataFrame()
     ranks = {name: (pl.col("rank") == rank).sum() for rank, name in enumerate(("first", "second", "third"), 1)}

@@ -40,7 +40,7 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         curves = advice.curves[:, arm]
         predicted = Prediction(-restricted_mean(curves, trial.months), curves[:, 5::5])
         # Restricted means of different fits are on one scale, so all rows are ranked together.
-        scored = Scored(rows.outcome, predicted, np.zeros(len(rows), dtype=int))[answered & (rows.treated == arm)]
+        scored = Scored(rows, predicted, np.zeros(len(rows), dtype=int))[answered & (rows.treated == arm)]
         line: dict[str, Any] = {"arm": name, "patients": scored.outcome.patients}
         figures = {"c_index": scored.concordance()[1], "integrated_brier": scored.integrated_brier(trial.months[5::5])}
         for score, figure in figures.items():
@@ -49,7 +49,8 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         accuracy.append(line)
 
     # Unstabilised, so that both groups stand for all the patients whatever each was advised.
-    among, in_arm = answered & adjusted.population, np.bincount(rows.treated[adjusted.population], minlength=2)
+    among = answered & adjusted.population
+    in_arm = np.bincount(rows.treated[adjusted.population], minlength=2)
     inverse = stabilised_weights(adjusted)[among] * in_arm.sum() / in_arm[rows.treated[among].astype(int)]
     rules = {MODEL: effect > 0, TREAT_ALL: np.ones(len(rows), dtype=bool), TREAT_NONE: np.zeros(len(rows), dtype=bool)}
     followed = {name: replace(rows, treated=rows.treated == rule).take(among) for name, rule in rules.items()}
@@ -58,10 +59,10 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         line = {"policy": name, "advised": float(rules[name][among].mean()) if len(part) else None}
         line |= {"followed": int(part.treated.sum()), "not_followed": int((~part.treated).sum())}
         if not too_few(part, trial.horizon) and not adjusted.too_unlike(among):
-            line |= compared(part, np.ones(len(part)), trial.horizon)
-            if part.patients == len(part):  # the log-rank test needs independent rows
-                line["p_value"] = chi_square_p(logrank(part.outcome, part.treated.astype(np.int8)).chi_square[0])
-            line |= _prefixed("weighted", compared(part, inverse, trial.horizon))
+            line |= compared(part, trial.horizon)
+            if not part.repeats_patients:  # the log-rank test needs independent rows
+                line["p_value"] = chi_square_p(logrank(part, part.treated.astype(np.int8)).chi_square[0])
+            line |= _prefixed("weighted", compared(replace(part, weight=inverse), trial.horizon))
             mean = adjusted.mean_under(rules[name], among)
             line["mean_months"] = mean.value
             for other, label in ((TREAT_NONE, "over_none"), (TREAT_ALL, "over_all")):
@@ -74,7 +75,7 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
     for name in RECOMMENDATIONS:
         among = (advice.table["recommendation"] == name).to_numpy()
         line = {"recommendation": name, "rows": int(among.sum()), "share": float(among.mean())}
-        if name != NOT_COMPARABLE and rows.take(among).patients >= FEWEST:  # or it would be some patient's own figure
+        if name != NOT_COMPARABLE and rows[among].patients >= FEWEST:  # or it would be some patient's own figure
             line["predicted_months"] = float(effect[among].mean())
             if not too_few(rows.take(among), trial.horizon):
                 line |= gain_figures(adjusted.average_gain(among))
@@ -87,7 +88,7 @@ def evaluate(trial: Trial, adjusted: Adjusted, advice: Advice) -> Evaluation:
         pl.DataFrame(recommendations).fill_nan(None),
         pl.DataFrame(gains, ["recommendation", "from", "to", "rows"], orient="row"),
         arm_curves(followed[MODEL]),
-        arm_curves(followed[MODEL], inverse),
+        arm_curves(replace(followed[MODEL], weight=inverse)),
         len(followed[MODEL]) / len(rows),
     )
 

@@ -40,9 +40,8 @@ class Explanation:
 
 def explain_effects(model: EffectsModel, patients: Any, *, as_of: Any = None) -> Explanation:
     """For each patient's latest visit. Values are exact for up to ten findings, and sampled for more."""
-    return explain_findings(
-        model, model.latest_findings(patients, as_of=as_of), len(model.findings) <= _MOST_ENUMERATED
-    )
+    table = model.latest_findings(patients, as_of=as_of)
+    return explain_findings(model, table, exact=len(model.findings) <= _MOST_ENUMERATED)
 
 
 def explain_findings(model: EffectsModel, table: pl.DataFrame, exact: bool) -> Explanation:
@@ -58,10 +57,9 @@ def explain_findings(model: EffectsModel, table: pl.DataFrame, exact: bool) -> E
     for row, x in enumerate(encode(findings, table) if len(owner) else []):
         values[row] = (enumerated if exact else sampled)(predict, x, background, owner, len(findings))
     values[np.isnan(advice.curves[:, 0, 0])] = np.nan
+    patients = advice.table["patient"].to_list()
     names = [finding.name for finding in findings]
-    return Explanation(
-        advice.table["patient"].to_list(), names, advice.months, predict(background).mean(axis=0), values
-    )
+    return Explanation(patients, names, advice.months, predict(background).mean(axis=0), values)
 
 
 def enumerated(predict: Predict, x: np.ndarray, background: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:

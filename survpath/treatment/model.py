@@ -116,13 +116,11 @@ class EffectsModel(Saved, frozen=True, eq=False):
             curves[rows], margin[rows] = self.ensemble.predict(x[rows], odds[rows])
         notes, unlike, withheld = doubts_about(self.findings, findings)
         curves[withheld] = odds[withheld] = np.nan
-        lopsided = {
-            "never treated": chance(odds) < self.comparable[0],
-            "always treated": chance(odds) > self.comparable[1],
-        }
-        for code, rows_without_peers in lopsided.items():
-            notes.add(rows_without_peers, code)
-            unlike |= rows_without_peers
+        chances = chance(odds)
+        never, always = chances < self.comparable[0], chances > self.comparable[1]
+        notes.add(never, "never treated")
+        notes.add(always, "always treated")
+        unlike |= never | always
         notes.add(unlike & ~withheld, "extrapolation")
 
         effect, worthwhile = gain(curves, months), self.study.effects.min_gain_months
@@ -142,7 +140,7 @@ class EffectsModel(Saved, frozen=True, eq=False):
                 "survival_treated": curves[:, 1, -1],
                 "survival_untreated": curves[:, 0, -1],
                 "median_gain_months": medians[:, 1] - medians[:, 0],
-                "chance_of_treatment": chance(odds),
+                "chance_of_treatment": chances,
                 "note": notes.column(),
             }
         )

@@ -38,9 +38,8 @@ class NodeEffect(msgspec.Struct, frozen=True):
     def summary(self) -> str:
         if self.gain_months is None or self.lower is None or self.upper is None:
             return f"The data cannot tell: {self.reason}."
-        gain, lower, upper = [
-            words.number(months, 1, signed=True) for months in (self.gain_months, self.lower, self.upper)
-        ]
+        figures = self.gain_months, self.lower, self.upper
+        gain, lower, upper = (words.number(months, 1, signed=True) for months in figures)
         verdict = "The data cannot tell gain from loss"
         if self.lower > 0 or self.upper < 0:
             verdict = f"Treated patients lived {'longer' if self.lower > 0 else 'less long'} than comparable others"
@@ -89,7 +88,7 @@ def node_effects_of_maps(
         problem = error.reason
 
     def estimated(node: int, name: str, visits: np.ndarray) -> NodeEffect:
-        treated, untreated = (len(np.unique(cohort.patient[arm & visits])) for arm in arms)
+        treated, untreated = (cohort.outcome(arm & visits).patients for arm in arms)
         effect = partial(NodeEffect, node, name, treated, untreated)
         if problem:
             return effect(reason=problem)

@@ -42,7 +42,7 @@ class Adjusted:
         # The outcome model is not given the odds: the two models' errors would then be related, and would not cancel.
         no_odds = np.zeros(len(rows))
         _, members = stack(rows, folds, no_odds, months, ["flexible-cox"], seed)
-        end = np.fmin(trial.horizon, rows.outcome.read_at(trial.horizon))
+        end = np.fmin(trial.horizon, rows.read_at(trial.horizon))
         lost = replace(rows, event=~rows.event & (rows.time < end)).take(rows.thinned(seed))
         censoring = cox(lost, ridge=20)
         leaving = lost.baselines(lost.own(censoring.scores(lost.x)), (months[1:] + months[:-1]) / 2)
@@ -73,8 +73,7 @@ class Adjusted:
 
     def too_unlike(self, among: np.ndarray) -> Note | None:
         """Why these rows cannot be adjusted, if they cannot."""
-        unlike = too_few(self.rows.take(among & self.comparable))
-        return Note("arms unlike") if unlike else None
+        return Note("arms unlike") if too_few(self.rows.take(among & self.comparable)) else None
 
     def mean_under(self, policy: np.ndarray, among: np.ndarray) -> Estimate:
         """Restricted mean survival of the rows `among`, had each been treated exactly where `policy` is true."""
@@ -83,11 +82,11 @@ class Adjusted:
         weights = (treated == policy) / np.where(treated, chance, 1 - chance)
         expected = np.where(policy, self.means[among, 1], self.means[among, 0])
         if not weights.any():
-            return _clustered(np.nan, np.zeros(len(weights)), self.rows.patient[among])
+            return self._by_patient(Estimate.missing(len(weights)), among)
         correction = np.average(self.surprise[among], weights=weights)
         influence = (expected - expected.mean()) / len(expected)
         influence += weights * (self.surprise[among] - correction) / weights.sum()
-        return _clustered(expected.mean() + correction, influence, self.rows.patient[among])
+        return self._by_patient(Estimate(float(expected.mean() + correction), influence), among)
 
     def average_gain(self, among: np.ndarray) -> Estimate:
         everyone = np.ones(len(among), dtype=bool)
@@ -105,10 +104,13 @@ class Adjusted:
         choice, survival = choice - choice.mean(), survival - survival.mean()
         slope, leverage = choice @ survival / (choice @ choice), choice**2 / (choice @ choice)
         residuals = survival - slope * choice
-        gain = _clustered(slope, choice * residuals / (choice @ choice) / (1 - leverage), self.rows.patient[among])
+        gain = self._by_patient(Estimate(float(slope), choice * residuals / (choice @ choice) / (1 - leverage)), among)
         # A handful of treated patients who all happened to live show no spread, which must not pass for certainty.
         pooled = residuals.std() / np.sqrt(choice @ choice)
         return Estimate(gain.value, gain.influence * max(1, pooled / (gain.error or 1)))
+
+    def _by_patient(self, estimate: Estimate, among: np.ndarray) -> Estimate:
+        return estimate.by_patient(self.rows.patient[among], self.rows.patients)
 
 
 def surprises(
@@ -127,7 +129,3 @@ def surprises(
     at_exit = to_come[row, step] + (place - step) * (to_come[row, step + 1] - to_come[row, step])
     expected = np.where(months < time[:, None], months + to_come, (time + ~event * at_exit)[:, None])
     return (np.diff(expected) / np.maximum(uncensored, _LEAST_UNCENSORED)).sum(axis=1)
-
-
-def _clustered(value: float, influence: np.ndarray, patient: np.ndarray) -> Estimate:
-    return Estimate(float(value), np.bincount(patient, influence))

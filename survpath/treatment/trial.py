@@ -71,7 +71,7 @@ def emulate(
     kept = np.ones(len(given), dtype=bool) if among is None else among.copy()
 
     def counted(step: str, visits: np.ndarray) -> FlowStep:
-        return FlowStep(step, len(np.unique(cohort.patient[visits])), int(visits.sum()))
+        return FlowStep(step, cohort.outcome(visits).patients, int(visits.sum()))
 
     flow = [step for step in cohort.flow if step.kind != "other"]
     flow.append(counted("In the cohort", kept))
@@ -81,7 +81,8 @@ def emulate(
         "Left out: no follow-up after the visit": ~cohort.counts,
         f"Left out: {treatment} not recorded": given.is_null().to_numpy(),
     }.items():
-        flow += [counted(step, kept & out)] * bool((kept & out).any())
+        if (kept & out).any():
+            flow.append(counted(step, kept & out))
         kept &= ~out
     treated = given.fill_null(False).to_numpy()
     flow += [counted("Treated", kept & treated), counted("Not treated", kept & ~treated)]
@@ -99,7 +100,7 @@ def emulate(
         )
     visit = np.flatnonzero(kept)
     time, event, patient = cohort.months_left[visit], cohort.event[visit], cohort.patient[visit]
-    rows = Sample(np.zeros((len(visit), 0)), time, event, treated[visit], patient)
+    rows = Sample(time, event, x=np.zeros((len(visit), 0)), treated=treated[visit], patient=patient)
     if problem := too_few(rows):
         raise NoTrialError(f"The effect of {treatment} cannot be estimated: {problem}.{advice}", problem)
     if advice:
@@ -118,19 +119,19 @@ def emulate(
         )
     # Events long after the horizon say little about the hazards before it.
     end = 2 * horizon
-    rows = Sample(encode(findings, table), np.minimum(time, end), event & (time <= end), rows.treated, patient)
+    rows = replace(rows, x=encode(findings, table), time=np.minimum(time, end), event=event & (time <= end))
     return Trial(treatment, horizon, confounders, findings, table, visit, rows, flow)
 
 
 def too_few(rows: Sample, horizon: float | None = None) -> Note | None:
     """Why these rows cannot compare the arms, if they cannot."""
     for chosen, arm in zip(rows.arms, ("untreated", "treated"), strict=True):
-        outcome = rows.outcome[chosen]
+        outcome = rows[chosen]
         if outcome.patients < FEWEST_PER_ARM:
             return Note.of("few in arm", patients=outcome.patients, arm=arm, needed=FEWEST_PER_ARM)
         if horizon and not _followed(outcome, horizon, share=0.05):
             return Note.of("few followed", arm=arm, months=horizon)
-    events = rows.outcome.until(horizon or np.inf).deaths
+    events = rows.until(horizon or np.inf).deaths
     if events >= FEWEST_PER_ARM:
         return None
     return Note.of("few events by" if horizon else "few events", events=events, months=horizon, needed=FEWEST_PER_ARM)
@@ -149,7 +150,7 @@ def _horizon(rows: Sample, wanted: float | None, longest: float) -> float:
     sound = (
         float(months)
         for months in _HORIZONS
-        if months <= min(longest, reach(alive)) and all(_followed(rows.outcome[r], months, 1 / 3) for r in rows.arms)
+        if months <= min(longest, reach(alive)) and all(_followed(rows[r], months, 1 / 3) for r in rows.arms)
     )
     default = next(sound, float(f"{typical:.2g}"))
     if problem := too_few(rows, wanted or default):

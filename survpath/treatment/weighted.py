@@ -11,26 +11,26 @@ from survpath.stats.curves import kaplan_meier
 from survpath.stats.hazard_ratio import robust_log_ratio
 
 
-def restricted_mean_difference(rows: Sample, weights: np.ndarray, horizon: float) -> Estimate:
+def restricted_mean_difference(rows: Sample, horizon: float) -> Estimate:
     """Between the arms' weighted Kaplan-Meier curves."""
     value, influence = 0.0, np.zeros(len(rows))
     for sign, chosen in zip((-1, 1), rows.arms, strict=True):
-        time, event = rows.time[chosen], rows.event[chosen]
-        curve = kaplan_meier(replace(rows.outcome, weight=weights)[chosen])
+        arm = rows[chosen]
+        curve = kaplan_meier(arm)
         mean = float(curve.restricted_mean(horizon))
         survivors = curve.at_risk - curve.events
         at_stake = mean - curve.restricted_mean(np.minimum(curve.times, horizon))
         loss = np.divide(at_stake, survivors, out=np.zeros(len(survivors)), where=survivors > 1e-9)
         expected = (loss * curve.events / curve.at_risk).cumsum()
-        influence[chosen] = sign * weights[chosen] * (curve.at(time, expected) - event * curve.at(time, loss))
+        influence[chosen] = sign * (curve.at(arm.time, expected) - arm.event * curve.at(arm.time, loss))
         value += sign * mean
-    return Estimate(value, np.bincount(rows.patient, influence))
+    weights = 1 if rows.weight is None else rows.weight
+    return Estimate(value, weights * influence).by_patient(rows.patient, rows.patients)
 
 
-def log_hazard_ratio(rows: Sample, weights: np.ndarray) -> Estimate:
+def log_hazard_ratio(rows: Sample) -> Estimate:
     """Treated against untreated, with Breslow's ties; NaN if one arm's events all come after the other has left."""
-    found = robust_log_ratio(replace(rows.outcome, weight=weights), rows.treated)
-    return Estimate(found.value, np.bincount(rows.patient, found.influence))
+    return robust_log_ratio(rows, rows.treated).by_patient(rows.patient, rows.patients)
 
 
 class Drift(NamedTuple):
@@ -42,11 +42,11 @@ class Drift(NamedTuple):
     p_value: float
 
 
-def hazard_ratio_drift(rows: Sample, weights: np.ndarray) -> Drift | None:
+def hazard_ratio_drift(rows: Sample) -> Drift | None:
     """A test of proportional hazards. The usual one, on Schoenfeld residuals, rejects far too often under weights."""
     split = float(np.median(rows.time[rows.event]))
     halves = rows.time <= split, rows.time > split
-    early, late = (log_hazard_ratio(replace(rows, event=rows.event & half), weights) for half in halves)
+    early, late = (log_hazard_ratio(replace(rows, event=rows.event & half)) for half in halves)
     if not (early.estimable and late.estimable):
         return None
     return Drift(split, float(np.exp(early.value)), float(np.exp(late.value)), (late - early).p_value)

@@ -9,7 +9,8 @@ from survpath.learners.arms import Sample, tune
 def test_a_patients_rows_share_a_fold(patients, seed):
     rng, patient = np.random.default_rng(seed), np.array(patients)
     event, treated = rng.random((2, len(patient))) < 0.5
-    fold = Sample(np.zeros((len(patient), 1)), np.ones(len(patient)), event, treated, patient).folds(seed, 4).of_row
+    rows = Sample(np.ones(len(patient)), event, x=np.zeros((len(patient), 1)), treated=treated, patient=patient)
+    fold = rows.folds(seed, 4).of_row
     assert len(set(zip(patients, fold, strict=True))) == len(set(patients))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from survpath.learners import neural
 from survpath.learners.arms import Sample
-from survpath.learners.balance import sinkhorn_divergence
+from survpath.learners.neural import sinkhorn_divergence
 
 
 def slope(function, array, step=1e-6):
@@ -61,7 +61,8 @@ def test_the_hierarchical_threshold_solves_its_proximal_problem():
 def test_bsl_removes_latent_features_under_a_strong_lasso():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 4))
-    rows = Sample(x, rng.exponential(np.exp(-x[:, 0])), np.ones(300, bool), np.arange(300) % 2 == 0, np.arange(300))
+    time = rng.exponential(np.exp(-x[:, 0]))
+    rows = Sample(time, np.ones(300, bool), x=x, treated=np.arange(300) % 2 == 0, patient=np.arange(300))
     network = deque(neural.bites_path(rows, rng, lasso=30), maxlen=1)[0]
     for head in network.heads:
         removed = head.skip[:, 0] == 0

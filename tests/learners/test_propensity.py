@@ -20,7 +20,7 @@ def test_a_corner_in_which_everyone_is_treated_is_found():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 4))
     treated = (rng.random(3000) < 0.5) | ((x[:, 0] > 0.3) & (x[:, 1] > 0.2))
-    rows = Sample(x, np.ones(3000), np.ones(3000, bool), treated, np.arange(3000))
+    rows = Sample(np.ones(3000), np.ones(3000, bool), x=x, treated=treated, patient=np.arange(3000))
     found = chance(cross_fit_propensity(rows, rows.folds(0), 0)[1])
     assert np.median(found[(x[:, 0] > 0.5) & (x[:, 1] > 0.5)]) > 0.95
     assert np.median(found[x[:, 0] < 0]) == pytest.approx(0.5, abs=0.05)

@@ -29,15 +29,15 @@ def test_weighted_clustered_estimates_agree_with_r(rscript):
         error <- sqrt(sum(rowsum(one$influence - zero$influence, id)^2))
         cat(coef(fit), sqrt(vcov(fit)), one$mean - zero$mean, error)"""
     )
-    rows = Sample(np.zeros((120, 1)), time, event, treated, patient)
-    ratio, gain = log_hazard_ratio(rows, weights), restricted_mean_difference(rows, weights, 15)
+    rows = Sample(time, event, x=np.zeros((120, 1)), treated=treated, patient=patient, weight=weights)
+    ratio, gain = log_hazard_ratio(rows), restricted_mean_difference(rows, 15)
     assert [ratio.value, ratio.error, gain.value, gain.error] == pytest.approx(expected, rel=1e-5)
 
 
 def test_an_arm_without_events_has_no_hazard_ratio():
     treated = np.arange(10) < 5
-    rows = Sample(np.zeros((10, 1)), np.arange(10.0, 0, -1), ~treated, treated, np.arange(10))
-    assert not log_hazard_ratio(rows, np.ones(10)).estimable
+    rows = Sample(np.arange(10.0, 0, -1), ~treated, x=np.zeros((10, 1)), treated=treated, patient=np.arange(10))
+    assert not log_hazard_ratio(rows).estimable
 
 
 def test_crossing_hazards_are_found_and_proportional_ones_seldom_are():
@@ -45,7 +45,8 @@ def test_crossing_hazards_are_found_and_proportional_ones_seldom_are():
         rng = np.random.default_rng(seed)
         treated, weights = rng.random(300) < 0.5, rng.lognormal(0, 0.6, 300)
         time = rng.weibull(np.where(treated, shape, 1))
-        return hazard_ratio_drift(Sample(np.zeros((300, 1)), time, time > 0, treated, np.arange(300)), weights)
+        rows = Sample(time, time > 0, x=np.zeros((300, 1)), treated=treated, patient=np.arange(300), weight=weights)
+        return hazard_ratio_drift(rows)
 
     crossing = drift(0, 0.5)
     assert crossing.early > 1 > crossing.late
