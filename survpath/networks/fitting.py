@@ -11,13 +11,14 @@ from survpath.errors import NotEstimableError, StudyError
 from survpath.model.notes import Note, warn_of
 from survpath.model.reading import read
 from survpath.model.schema import Schema
-from survpath.networks.core.network import ALIVE, DEAD, MAX_NODES
+from survpath.networks.core.network import ALIVE, MAX_NODES
 from survpath.networks.model import NetworkModel
-from survpath.networks.risk.findings import Coded, learn_finding, study_sources
+from survpath.networks.prediction import Training
+from survpath.networks.risk.findings import study_sources
 from survpath.networks.risk.learning import Learned, learn
-from survpath.networks.risk.outcomes import FollowUp, checked_horizons, outcome_nodes, read_outcome, starts
+from survpath.networks.risk.outcomes import FollowUp, checked_horizons, starts
 from survpath.networks.risk.structure import SURVIVAL, Constraints
-from survpath.networks.training import Training
+from survpath.networks.risk.tuning import Task
 from survpath.stats.resampling import subsample
 
 MIN_PATIENTS = 20
@@ -48,19 +49,7 @@ def fit_network(
     horizons = checked_horizons(settings.horizons if horizons is None else horizons, followed)
     if len(sources) + len(horizons) * (len(settings.outcomes) + 1) > MAX_NODES:
         raise StudyError(f"The network would have more than {MAX_NODES} nodes. Use fewer horizons or outcomes.")
-
-    def findings(bins: int) -> list[Coded]:
-        found = (learn_finding(cohort, followed.rows, name, source, bins) for name, source in sources.items())
-        return [finding for finding in found if finding]
-
-    outcomes = {
-        name: [
-            (node, *read_outcome(cohort, followed, outcome, node, horizons))
-            for node in outcome_nodes(cohort, followed, name, horizons)
-        ]
-        for name, outcome in settings.outcomes.items()
-    }
-    learned = learn(findings, followed, horizons, constraints, settings, seed, outcomes)
+    learned = learn(Task(cohort, followed, horizons, sources, constraints, seed))
     notes = []
     if constant := [name for name in sources if name not in learned.network.names]:
         notes.append(Note.of("constant findings", names=constant))
@@ -78,7 +67,7 @@ def fit_network(
 
 def describe_training(cohort: Cohort, learned: Learned, followed: FollowUp, notes: list[Note]) -> Training:
     sources = {finding.node.name: finding.source for finding in learned.findings if finding.source}
-    events = int((followed.state_at(learned.network.nodes[-1].months) == DEAD).sum())
+    events = followed.outcome.until(learned.network.horizons[-1]).deaths
     return Training(Schema.of(cohort, followed.rows), sources, len(followed.rows), events, learned.choice, notes=notes)
 
 

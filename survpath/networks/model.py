@@ -15,8 +15,8 @@ from survpath.networks import prediction
 from survpath.networks.core.network import Given, Network, Variable, as_number
 from survpath.networks.core.query import Answer, counterfactual, outlook, query
 from survpath.networks.expert import definition, exchange, records
+from survpath.networks.prediction import Training
 from survpath.networks.scenario import Scenario, precedents, refusal, scenario
-from survpath.networks.training import Training
 from survpath.words import sentence
 
 

@@ -1,9 +1,10 @@
-"""Predictions of a risk network for a table of patients, and its recalibration to another cohort."""
+"""How a learned network reads a table of patients: to predict for them, or to be recalibrated to them."""
 
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
@@ -17,23 +18,34 @@ from survpath.cohort.sources.opening import open_tables
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
 from survpath.errors import DataError, StudyError, SurvpathWarning
-from survpath.model.notes import RowNotes
+from survpath.model.notes import Note, RowNotes
+from survpath.model.schema import Schema
 from survpath.networks.core.answers import answers, refuse_misspelt
 from survpath.networks.core.batch import posterior
 from survpath.networks.core.network import ALIVE, UNKNOWN, Network, Term, show
-from survpath.networks.risk.findings import latest_rows, read_finding
+from survpath.networks.guidelines.guideline import Guideline
+from survpath.networks.risk.findings import Source, latest_rows, read_finding
 from survpath.networks.risk.outcomes import FollowUp, checked_horizons, node_name, read_outcome, starts
-from survpath.networks.training import Training
+from survpath.networks.risk.tuning import Choice
 from survpath.stats.curves import kaplan_meier
 
 
+class Training(msgspec.Struct, frozen=True):
+    """How a network was learned, and so how it reads patients."""
+
+    schema: Schema
+    sources: dict[str, Source]  # for each node that is read from the starting visit
+    patients: int
+    events: int  # up to the last horizon
+    choice: Choice
+    landmark: float = 0.0  # every answer is for those alive at this month
+    notes: list[Note] = []
+    guideline: Guideline | None = None
+    advised_as: dict[str, list[str]] = {}  # the states of `treatment` that each of the guideline's options stands for
+
+
 def predict(
-    network: Network,
-    training: Training,
-    patients: Any,
-    alive_at: float | None,
-    target: str | None,
-    study: StudyLike | None,
+    network: Network, training: Training, patients: Any, alive_at: float | None, target: str | None, study: Any
 ) -> pl.DataFrame:
     if alive_at and alive_at not in network.horizons[:-1]:
         earlier = ", ".join(map(show, network.horizons[:-1])) or "none"
@@ -73,11 +85,12 @@ def read_evidence(
 ) -> tuple[dict[str, np.ndarray], dict[str, pl.Series]]:
     """The states at these starting visits (-1: none), and the values that the network has never seen."""
     codes, strange = {}, {}
+    visits = np.maximum(rows, 0)
     for name, source in training.sources.items():
-        states, unseen = read_finding(cohort, np.maximum(rows, 0), network[name], source)
+        states, unseen = read_finding(cohort, visits, network[name], source)
         if source.kind in ("rules", "treatment"):
             conditions = source.rules or [training.schema.study.treatments[name]]
-            texts = _unseen_text(training, cohort, conditions).gather(np.maximum(rows, 0))
+            texts = _unseen_text(training, cohort, conditions).gather(visits)
             if source.kind == "treatment":
                 texts = texts.set(pl.Series(states == 1), None)
             states = np.where(texts.is_null().to_numpy(), states, UNKNOWN)
@@ -108,10 +121,10 @@ def recalibrate(network: Network, training: Training, cohort: Cohort) -> tuple[N
     codes, _ = read_evidence(network, training, cohort, followed.rows)
     observed = kaplan_meier(followed.outcome).at(checked_horizons(network.horizons, followed))
     for node, wanted in zip(network.survival_nodes, observed, strict=True):
-        low, high, start = -8.0, 8.0, network
+        low, high = -8.0, 8.0  # bisection ends at a limit where no shift will do, as when everyone has died
         for _ in range(22):
             shift = (low + high) / 2
-            network = start.replacing([replace(node, hazard=[*node.hazard, Term([], np.array(shift))])])
+            network = network.replacing([replace(node, hazard=[*node.hazard, Term([], np.array(shift))])])
             mean = posterior(network, codes, [node.name], len(followed.rows))[:, ALIVE].mean()
             low, high = (shift, high) if mean > wanted else (low, shift)
     return network, len(followed.rows)
@@ -145,9 +158,8 @@ def _check_headers(training: Training, data: Any, layout: StudyLike | None) -> N
     used = [name for name, source in training.sources.items() if source.kind != "stage"]
     wanted = names.inputs(column for name in used for column in readers.get(name, [name]))
     roles = list(filter(None, (study.data.patient, study.data.time, *study.data.outcome_columns().values())))
-    known = [
-        spelling for name in (*names.inputs(training.schema.columns), *roles) for spelling in (name, names.header(name))
-    ]
+    columns = [*names.inputs(training.schema.columns), *roles]
+    known = [spelling for name in columns for spelling in (name, names.header(name))]
     tables = open_tables(data, load_study(layout or study), known, trusted=layout is not None)
     parts = lay_out(tables, names, outcomes=False)
 

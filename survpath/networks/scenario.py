@@ -24,13 +24,13 @@ class Scenario:
 
 
 def scenario(network: Network, given: Given, do: Given, *, learned: bool) -> Scenario:
-    seen = network.states_of(given)
+    seen, imposed = network.states_of(given), network.states_of(do)
     settled = [node for node in network.survival_nodes if node.name in seen]
-    affected = network.descendants(network.states_of(do)) - network.states_of(do).keys()
+    affected = network.descendants(imposed) - imposed.keys()
     notes = precedents(network, given, do) if learned else []
     instead, bounds = {}, {}
     if affected and not refusal(notes):
-        if seen.keys() & (affected | network.states_of(do).keys()):
+        if seen.keys() & (affected | imposed.keys()):
             tables = {name: counterfactual(network, name, given, do).table for name in affected}
             instead = {name: table["probability"].to_numpy() for name, table in tables.items()}
             bounds = {name: table.select("lower_bound", "upper_bound").to_numpy() for name, table in tables.items()}

@@ -14,6 +14,7 @@ from survpath.networks.core.explanation import arc_strengths, markov_blanket
 from survpath.networks.files import load_network
 from survpath.networks.fitting import fit_network
 from survpath.networks.risk import hazard
+from survpath.stats.outcome import Outcome
 
 pytestmark = pytest.mark.filterwarnings("ignore::survpath.errors.SurvpathWarning")
 HORIZONS = [12, 24, 36]
@@ -219,7 +220,7 @@ def test_the_hazard_model_agrees_with_r(rscript):
     x = random.integers(2, size=80)
     time, event = random.exponential(20 / (1 + x)).round(3), random.random(80) < 0.8
     beliefs = {"x": np.eye(2)[x]}
-    periods = hazard.Periods(time, event, [10, 20], np.arange(80))
+    periods = hazard.Periods(Outcome(time, event), [10, 20], np.arange(80))
     terms = hazard.fit_terms(periods, [hazard.main_effect("x", beliefs["x"], False, [0, 1])], beliefs, 1e-9)
     survival = np.exp(-np.cumsum([np.exp(base.values + effect.values[1]) for base, effect in terms]))
     t, e, group = (",".join(map(str, values)) for values in (time, event * 1, x))

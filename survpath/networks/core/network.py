@@ -76,9 +76,8 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True):
         """Each value's state, or UNKNOWN if it is blank or fits none."""
         if self.cuts and values.dtype.is_numeric():
             numbers = values.cast(pl.Float64).to_numpy()
-            return np.where(np.isnan(numbers), UNKNOWN, np.searchsorted(self.cuts, numbers, side="right")).astype(
-                np.int8
-            )
+            bands = np.searchsorted(self.cuts, numbers, side="right")
+            return np.where(np.isnan(numbers), UNKNOWN, bands).astype(np.int8)
         distinct = values.drop_nulls().unique()
         if distinct.is_empty():
             return np.full(len(values), UNKNOWN, dtype=np.int8)

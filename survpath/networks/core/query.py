@@ -159,8 +159,8 @@ def _parse(
 def _require_survival_so_far(network: Network, seen: Mapping[str, int]) -> None:
     """Survival counts from the start, so without this an outcome would predict the deaths of its own period."""
     latest = max((network[name] for name in seen), key=lambda node: node.months, default=None)
-    for node in network.nodes:
-        if latest and node.role == "survival" and node.months == latest.months and node.name not in seen:
+    for node in network.survival_nodes:
+        if latest and node.months == latest.months and node.name not in seen:
             raise StudyError(
                 f"'{latest.name}' is not known until month {show(node.months)}. Say whether the patient was alive "
                 f"then, with {node.name} = alive, so that the prediction starts there."

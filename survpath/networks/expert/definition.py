@@ -67,7 +67,7 @@ def to_text(network: Network) -> str:
         table, states = network.table(node), [network[parent].states for parent in node.parents]
         if node.parents:
             lines.append(f"[nodes.{quoted(node.name)}.table]")
-        for row in np.ndindex(table.shape[:-1]):
+        for row in network.rows(node):
             parts = [f"probabilities = [{', '.join(map(show, table[row]))}]"]
             if node.weight is not None and node.weight[row] != DEFAULT_CONFIDENCE:
                 parts.append(f"confidence = {show(float(node.weight[row]))}")

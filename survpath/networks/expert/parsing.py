@@ -17,9 +17,8 @@ from survpath.networks.core.network import Network, Variable, build, describe_ro
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _BLOCK = rf'\s*\{{((?:{_QUOTED}|[^{{}}"])*+)\}}'
-Declared = tuple[
-    list[Variable], list[tuple[list[str], str]]
-]  # the nodes; for each table its child and parents, and text
+Table = tuple[list[str], str]  # its child and parents, and its text
+Declared = tuple[list[Variable], list[Table]]
 
 
 def parse(text: str, format_: Format) -> Network:

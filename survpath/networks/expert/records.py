@@ -40,14 +40,8 @@ def predict(network: Network, data: Any, target: str | None) -> pl.DataFrame:
     codes = {name: states for name, states in codes.items() if name != named[0].name and network[name].months < start}
     if not codes:
         raise DataError(f"No column names a node that is known before '{named[0].name}'. Check the headers.")
-    return answers(
-        network,
-        patients,
-        codes,
-        named,
-        {name: strange[name] for name in codes if name in strange},
-        RowNotes(len(patients)),
-    )
+    strange = {name: strange[name] for name in codes if name in strange}
+    return answers(network, patients, codes, named, strange, RowNotes(len(patients)))
 
 
 def read(network: Network, data: Any) -> tuple[pl.Series, dict[str, np.ndarray], dict[str, pl.Series]]:

@@ -189,10 +189,8 @@ def _first_treatments(cohort: Cohort) -> tuple[FollowUp, np.ndarray, np.ndarray,
     rows[cohort.patient[in_time]] = in_time
     followed = follow_up(cohort, rows, start)
     if cohort.visits.height == len(cohort):  # among visits a blank means no treatment that day; here it is a gap
-        unrecorded = (
-            cohort.visits.select(pl.any_horizontal(pl.col("^_treated:.*$").is_null())).to_series().to_numpy()[rows]
-        )
-        received[unrecorded & (received == NONE)] = None
+        unrecorded = cohort.visits.select(pl.any_horizontal(pl.col("^_treated:.*$").is_null())).to_series()
+        received[unrecorded.to_numpy()[rows] & (received == NONE)] = None
     lost = ~followed.event & (followed.time < landmark)
     received[(rows < 0) | (lost & (received == NONE))] = None  # they may have been treated after they were last seen
     return followed, received, waited, landmark
@@ -211,12 +209,11 @@ def _study_names(cohort: Cohort, guideline: Guideline) -> tuple[dict[str, list[s
 def _judge(received: np.ndarray, advised: list[str], names: dict[str, list[str]]) -> np.ndarray:
     accepted = {name for option in advised for name in names[option]}
     unrecorded = not all(names[option] for option in advised)  # then "no treatment" may hide the advised one
-    verdicts = {
-        text: NOT_KNOWN
-        if text is None or not accepted or (text == NONE and unrecorded and NONE not in accepted)
-        else COMPLIANT
-        if accepted & {text, *text.split(TOGETHER)}
-        else OTHERWISE
-        for text in set(received)
-    }
+
+    def verdict(text: str | None) -> str:
+        if text is None or not accepted or (text == NONE and unrecorded and NONE not in accepted):
+            return NOT_KNOWN
+        return COMPLIANT if accepted & {text, *text.split(TOGETHER)} else OTHERWISE
+
+    verdicts = {text: verdict(text) for text in set(received)}
     return np.array([verdicts[text] for text in received], dtype=object)

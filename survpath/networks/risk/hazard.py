@@ -5,15 +5,15 @@ period. Here each table is a sum of effects on the log hazard.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from statistics import NormalDist
 
 import numpy as np
 
 from survpath.networks.core.network import Term
 from survpath.stats.cox import CoxLikelihood
+from survpath.stats.normal import normal_quantile
 from survpath.stats.outcome import Outcome
 
 Terms = list[list[Term]]  # for each period
@@ -36,7 +36,7 @@ def main_effect(name: str, belief: np.ndarray, ordered: bool, periods: Sequence[
     if size == 2:
         basis, lead = np.array([[0.0], [_LEVEL_SPREAD * math.sqrt(2)]]), 1
     elif ordered:  # a smooth trend, and small departures from it at each step
-        trend = [NormalDist().inv_cdf(share) for share in np.clip(shares.cumsum() - shares / 2, 1e-3, 1 - 1e-3)]
+        trend = [normal_quantile(share) for share in np.clip(shares.cumsum() - shares / 2, 1e-3, 1 - 1e-3)]
         basis, lead = np.column_stack([trend, _STEP_SPREAD * np.tri(size, size - 1, -1)]), 1
     else:
         basis, lead = _LEVEL_SPREAD * np.eye(size), size
@@ -46,18 +46,16 @@ def main_effect(name: str, belief: np.ndarray, ordered: bool, periods: Sequence[
 class Periods(CoxLikelihood):
     """Follow-up cut at the horizons: one stratum for each period, with a row for each patient who entered it."""
 
-    def __init__(self, time: np.ndarray, event: np.ndarray, horizons: Sequence[float], patients: np.ndarray) -> None:
-        self.rows = [patients[time[patients] > start] for start in (-1, *horizons[:-1])]
-        self.strata = [
-            CoxLikelihood(Outcome(time[rows], event[rows]).until(end)) if len(rows) else None
-            for rows, end in zip(self.rows, horizons, strict=True)
-        ]
-        self.exposure = [
-            np.minimum(time[rows], end).clip(start) - start
-            for rows, start, end in zip(self.rows, (0, *horizons[:-1]), horizons, strict=True)
-        ]
-        self.lengths = np.diff(horizons, prepend=0)
+    def __init__(self, outcome: Outcome, horizons: Sequence[float], patients: np.ndarray) -> None:
+        self.rows = [patients[outcome.time[patients] > start] for start in (-1, *horizons[:-1])]
         self.ends = np.cumsum([len(rows) for rows in self.rows])[:-1]
+        self.strata: dict[int, CoxLikelihood] = {}  # of the periods in which someone died
+        self.exposure = []  # the share of its period that each row lived through
+        for period, (start, end) in enumerate(pairwise((0, *horizons))):
+            entered = outcome[self.rows[period]].until(end)
+            self.exposure.append((entered.time.clip(start, end) - start) / (end - start))
+            if entered.event.any():
+                self.strata[period] = CoxLikelihood(entered)
 
     def design(self, effects: Sequence[Effect], beliefs: Beliefs) -> np.ndarray:
         x = np.zeros((sum(map(len, self.rows)), sum(effect.basis.shape[-1] for effect in effects)))
@@ -69,20 +67,19 @@ class Periods(CoxLikelihood):
                 blocks[period][:, columns] = np.einsum("ps,psc->pc", second[0], values) if second else values
         return x
 
-    def _parts(self, stacked: np.ndarray) -> Iterator[tuple[CoxLikelihood, np.ndarray]]:
-        for stratum, part in zip(self.strata, np.split(stacked, self.ends), strict=True):
-            if stratum is not None and len(stratum.death_times):
-                yield stratum, part
+    def _parts(self, stacked: np.ndarray) -> list[tuple[int, CoxLikelihood, np.ndarray]]:
+        parts = np.split(stacked, self.ends)
+        return [(period, stratum, parts[period]) for period, stratum in self.strata.items()]
 
     def derivatives(self, x: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         totals = np.zeros(len(beta)), np.zeros(beta.shape), np.zeros((*beta.shape, beta.shape[1]))
-        for stratum, part in self._parts(x):
+        for _, stratum, part in self._parts(x):
             for total, value in zip(totals, stratum.derivatives(part, beta), strict=True):
                 total += value
         return totals
 
     def log_likelihood(self, log_hazards: np.ndarray) -> float:
-        return sum(stratum.of_log_hazards(part)[0] for stratum, part in self._parts(log_hazards))
+        return sum(stratum.of_log_hazards(part)[0] for _, stratum, part in self._parts(log_hazards))
 
     def solve(self, x: np.ndarray, penalty: float, start: np.ndarray | None = None) -> np.ndarray:
         start = np.zeros(x.shape[1]) if start is None else start
@@ -91,10 +88,9 @@ class Periods(CoxLikelihood):
     def deaths_and_expected(self, log_hazards: np.ndarray, patients: int) -> np.ndarray:
         """(2, periods, patients): whether each died in each period, and the hazard that they ran in it."""
         found = np.zeros((2, len(self.rows), patients))
-        for period, (stratum, part) in enumerate(zip(self.strata, np.split(log_hazards, self.ends), strict=True)):
-            if stratum is not None and len(stratum.death_times):
-                deaths = stratum.deaths_by_pattern
-                found[:, period, self.rows[period]] = deaths, deaths - stratum.of_log_hazards(part)[1]
+        for period, stratum, part in self._parts(log_hazards):
+            deaths = stratum.deaths_by_pattern
+            found[:, period, self.rows[period]] = deaths, deaths - stratum.of_log_hazards(part)[1]
         return found
 
     def quadratic(self, x: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,11 +103,11 @@ class Periods(CoxLikelihood):
     def log_baselines(self, log_hazards: np.ndarray) -> list[float]:
         """For each period, the log of its cumulative hazard at a log hazard of zero."""
         found = []
-        for period, (stratum, part) in enumerate(zip(self.strata, np.split(log_hazards, self.ends), strict=True)):
-            if stratum is not None and len(stratum.death_times):
-                found.append(math.log(stratum.baseline(part)[-1]))
+        for period, part in enumerate(np.split(log_hazards, self.ends)):
+            if period in self.strata:
+                found.append(math.log(self.strata[period].baseline(part)[-1]))
             else:  # half a death, since nobody dying does not prove that nobody can
-                found.append(math.log(0.5 / (1 + np.exp(part) @ self.exposure[period] / self.lengths[period])))
+                found.append(math.log(0.5 / (1 + np.exp(part) @ self.exposure[period])))
         return found
 
 
@@ -128,14 +124,16 @@ def fit_terms_drawing_blanks(
 
     Taken at their expected effect they would pull every effect towards zero, as an omitted finding does.
     """
-    terms, random = fit_terms(periods, effects, beliefs, penalty), np.random.default_rng(seed)
+    x = periods.design(effects, beliefs)
+    beta = periods.solve(x, penalty)
+    terms = _terms(periods, effects, x, beta)
     names = dict.fromkeys(name for effect in effects for name in effect.parents)
     blank = {name: rows for name in names if len(rows := np.flatnonzero(beliefs[name].max(axis=1) < 1))}
     if not blank:
         return terms
     drawn = {name: beliefs[name].copy() for name in names}
-    x = periods.design(effects, drawn)
-    beta, fits = periods.solve(x, penalty), []
+    random = np.random.default_rng(seed)
+    fits = []
     for _ in range(_WARM_UP + _DRAWS):
         deaths, expected = periods.deaths_and_expected(x @ beta, len(drawn[next(iter(blank))]))
         for name, rows in blank.items():

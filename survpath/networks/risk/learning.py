@@ -1,25 +1,20 @@
 """Learn a risk network: findings, then treatments, then survival and other outcomes period by period."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from dataclasses import replace as changed
 
 import numpy as np
 from msgspec.structs import replace
 
-from survpath.cohort.study.network import NetworkSettings
 from survpath.networks.core.batch import largest_joint, refuse_if_dense
 from survpath.networks.core.network import Network, Term, Variable, in_order, show
 from survpath.networks.risk import hazard, selection, structure
 from survpath.networks.risk.findings import Coded
 from survpath.networks.risk.hazard import Effect, Periods
 from survpath.networks.risk.outcome_tables import with_parents_and_table
-from survpath.networks.risk.outcomes import (
-    FollowUp,
-    node_name,
-)
+from survpath.networks.risk.outcomes import node_name, outcome_nodes, read_outcome
 from survpath.networks.risk.structure import SURVIVAL, Constraints
-from survpath.networks.risk.tuning import Choice, main_effects, tune, with_beliefs
+from survpath.networks.risk.tuning import Choice, Task, main_effects, tune, with_beliefs
 from survpath.stats.resampling import subsample
 
 _SELECTED_ON = 30_000  # patients; more would change nothing but the time taken
@@ -34,17 +29,16 @@ class Learned:
     beliefs: hazard.Beliefs
 
 
-def learn(
-    findings_with: Callable[[int], list[Coded]],
-    followed: FollowUp,
-    horizons: list[float],
-    constraints: Constraints,
-    settings: NetworkSettings,
-    seed: int,
-    outcomes: dict[str, list[tuple[Variable, np.ndarray, np.ndarray]]],
-) -> Learned:
-    """`findings_with` cuts the findings into so many bins; `outcomes` has each period's node, states and weights."""
-    findings, complete, choice = tune(findings_with, followed, horizons, constraints, settings, seed)
+def learn(task: Task) -> Learned:
+    followed, horizons = task.followed, task.horizons
+    constraints, settings = task.constraints, task.constraints.settings
+    outcomes = {name: outcome_nodes(task.cohort, followed, name, horizons) for name in settings.outcomes}
+    observed = {  # before the slow search, as the study may define an outcome wrongly
+        node.name: read_outcome(task.cohort, followed, settings.outcomes[name], node, horizons)
+        for name, by_period in outcomes.items()
+        for node in by_period
+    }
+    findings, complete, choice = tune(task)
     codes = {finding.node.name: finding.codes for finding in findings}
     network = structure.connect([finding.node for finding in findings], complete, constraints, choice.score)
     network, beliefs = with_beliefs(network, findings, settings.em_steps)
@@ -55,31 +49,30 @@ def learn(
     survival = [
         Variable(node_name(SURVIVAL, months), ["alive", "dead"], role="survival", months=months) for months in horizons
     ]
-    baselines = Periods(followed.time, followed.event, horizons, everyone)
+    baselines = Periods(followed.outcome, horizons, everyone)
     nodes, stands_for = list(network.nodes), {name: name for name in network.names}
     for period, terms in enumerate(hazard.fit_terms(baselines, [], {}, 1)):
         nodes.append(_survival_node(survival, period, terms))
         codes[survival[period].name] = followed.state_at(horizons[period])
         for name, by_period in outcomes.items():
-            node, codes[node.name], weights = by_period[period]
+            node = by_period[period]
+            codes[node.name], weights = observed[node.name]
             stands_for[node.name] = name
-            previous = [survival[period - 1].name, by_period[period - 1][0].name] if period else []
+            previous = [survival[period - 1].name, by_period[period - 1].name] if period else []
             fixed = replace(node, parents=[survival[period].name, *previous])
-            nodes.append(
-                with_parents_and_table(Network(nodes), fixed, codes, weights, stands_for, constraints, settings, seed)
-            )
+            nodes.append(with_parents_and_table(task, Network(nodes), fixed, codes, weights, stands_for))
             if period + 1 < len(horizons) and constraints.allows(name, SURVIVAL):
                 beliefs[node.name] = structure.belief_in(Network(nodes), node.name, codes)
                 effect = hazard.main_effect(node.name, beliefs[node.name], bool(node.cuts), [period + 1])
                 effects.append(changed(effect, forced=(name, SURVIVAL) in constraints.required))
 
-    some = Periods(followed.time, followed.event, horizons, subsample(len(everyone), _SELECTED_ON, seed))
+    some = Periods(followed.outcome, horizons, subsample(len(everyone), _SELECTED_ON, task.seed))
     effects = selection.select(some, effects, beliefs, choice.penalty, choice.entry)
-    terms_by_period = hazard.fit_terms_drawing_blanks(baselines, effects, beliefs, choice.penalty, seed)
+    terms_by_period = hazard.fit_terms_drawing_blanks(baselines, effects, beliefs, choice.penalty, task.seed)
     network = Network(nodes).replacing(_survival_node(survival, *pair) for pair in enumerate(terms_by_period))
     in_order(network.nodes)
     refuse_if_dense(largest_joint(network))
-    return Learned(_with_causes_marked(network, constraints, settings), findings, choice, effects, beliefs)
+    return Learned(_with_causes_marked(network, constraints), findings, choice, effects, beliefs)
 
 
 def _survival_node(bare: list[Variable], period: int, terms: list[Term]) -> Variable:
@@ -88,7 +81,7 @@ def _survival_node(bare: list[Variable], period: int, terms: list[Term]) -> Vari
     return replace(bare[period], parents=list(dict.fromkeys(parents)), hazard=terms, label=label, settable=False)
 
 
-def _with_causes_marked(network: Network, constraints: Constraints, settings: NetworkSettings) -> Network:
+def _with_causes_marked(network: Network, constraints: Constraints) -> Network:
     """Treatments can be set, and in a causal study so can the findings whose arcs could run in no other direction."""
     doubtful = {
         name
@@ -96,7 +89,7 @@ def _with_causes_marked(network: Network, constraints: Constraints, settings: Ne
         if not network[child].months and not constraints.fixes_direction(parent, child)
         for name in (parent, child)
     }
-    first = next(node for node in network.nodes if node.role == "survival")
+    first = network.survival_nodes[0]
 
     def adjusted_for(node: Variable) -> bool:
         family = (node.name, *node.parents)
@@ -106,5 +99,5 @@ def _with_causes_marked(network: Network, constraints: Constraints, settings: Ne
         replace(node, settable=True)
         for node in network.nodes
         if (node.role == "treatment" and adjusted_for(node))
-        or (node.role == "finding" and settings.causal and node.name not in doubtful)
+        or (node.role == "finding" and constraints.settings.causal and node.name not in doubtful)
     )

@@ -3,27 +3,20 @@
 import numpy as np
 from msgspec.structs import replace
 
-from survpath.cohort.study.network import NetworkSettings
 from survpath.networks.core import agrum, tables
 from survpath.networks.core.batch import Codes
 from survpath.networks.core.network import ALIVE, DEAD, UNKNOWN, Network, Variable, in_order
 from survpath.networks.risk import structure
-from survpath.networks.risk.structure import Constraints
+from survpath.networks.risk.tuning import Task
 
 _FEWEST_TO_SEARCH = 20
 
 
 def with_parents_and_table(
-    earlier: Network,
-    node: Variable,
-    codes: Codes,
-    weights: np.ndarray,
-    stands_for: dict[str, str],
-    constraints: Constraints,
-    settings: NetworkSettings,
-    seed: int,
+    task: Task, earlier: Network, node: Variable, codes: Codes, weights: np.ndarray, stands_for: dict[str, str]
 ) -> Variable:
     """`node` comes with its fixed parents: survival in its period and, after the first, survival and itself before."""
+    constraints, settings = task.constraints, task.constraints.settings
     name, later = stands_for[node.name], len(node.parents) > 1
     lasting = bool(settings.outcomes[name].time)
     open_ = codes[node.name] != UNKNOWN
@@ -45,7 +38,7 @@ def with_parents_and_table(
     if open_.sum() >= _FEWEST_TO_SEARCH:
         names = [*candidates, *(parent for parent, _ in given), node.name]
         arcs = agrum.search(
-            structure.filled({other: codes[other][open_] for other in names}, seed),
+            structure.filled({other: codes[other][open_] for other in names}, task.seed),
             {other: len(network[other].states) for other in names},
             lambda _, child: child == node.name,
             required + given,

@@ -76,7 +76,7 @@ def checked_horizons(horizons: Sequence[float], followed: FollowUp) -> list[floa
     horizons = sorted({float(months) for months in horizons})
     if not 0 < len(horizons) <= MAX_HORIZONS or not all(months > 0 for months in horizons):
         raise StudyError(f"Give from 1 to {MAX_HORIZONS} horizons, in months above 0, such as --horizons 12,24,36.")
-    if not (followed.event & (followed.time <= horizons[-1])).any():
+    if not followed.outcome.until(horizons[-1]).deaths:
         raise NotEstimableError(
             f"Nobody had the event by month {show(horizons[-1])}. Check data.event, data.unit and the horizons."
         )
@@ -90,7 +90,7 @@ def checked_horizons(horizons: Sequence[float], followed: FollowUp) -> list[floa
 
 def outcome_nodes(cohort: Cohort, followed: FollowUp, name: str, horizons: Sequence[float]) -> list[Variable]:
     outcome = cohort.study.network.outcomes[name]
-    if (bool(outcome.time), bool(outcome.event)) == (True, True) and not (outcome.columns or outcome.visits):
+    if outcome.time and outcome.event and not (outcome.columns or outcome.visits):
         states, cuts = ["no", "yes"], list[float]()
     elif outcome.time or outcome.event or bool(outcome.columns) == bool(outcome.visits):
         raise StudyError(f"network.outcomes.{name}: give `time` with `event`, or `columns`, or `visits`.")

@@ -24,7 +24,8 @@ class Constraints:
     """Time tiers, and required and forbidden arcs. `survival` and each outcome stand for all of their periods."""
 
     def __init__(self, settings: NetworkSettings, findings: Sequence[str], treatments: Sequence[str]) -> None:
-        self.max_parents, self.treatments = settings.max_parents, set(treatments)
+        self.settings = settings
+        self.treatments = set(treatments)
         starts, later = [*findings, *treatments], [*settings.outcomes, SURVIVAL]
         self.tier: dict[str, float] = {}
         for number, tier in enumerate(settings.tiers):
@@ -38,9 +39,8 @@ class Constraints:
             backwards = self.tier.get(parent, -1) > self.tier.get(child, len(settings.tiers) - 0.5)
             if backwards or parent in (SURVIVAL, child) or (parent, child) in self.forbidden:
                 raise StudyError(f"network.required: {parent} -> {child} is forbidden, or runs backwards in time.")
-        in_order(
-            [Variable(name, [""], list({p for p, child in self.required if child == name})) for name in starts + later]
-        )
+        parents = {name: {parent for parent, child in self.required if child == name} for name in starts + later}
+        in_order([Variable(name, [""], list(parents[name])) for name in starts + later])  # refuses a circle
 
     def allows(self, parent: str, child: str) -> bool:
         if (parent, child) in self.forbidden:
@@ -77,7 +77,7 @@ def connect(nodes: Sequence[Variable], complete: Codes, constraints: Constraints
     """These nodes with the arcs that hill climbing finds, and no tables yet."""
     sizes = {node.name: len(node.states) for node in nodes}
     required = [arc for arc in constraints.required if set(arc) <= sizes.keys()]
-    for max_parents in range(constraints.max_parents, -1, -1):
+    for max_parents in range(constraints.settings.max_parents, -1, -1):
         arcs = agrum.search(complete, sizes, constraints.allows, required, score, max_parents)
         linked = [replace(node, parents=[parent for parent, child in arcs if child == node.name]) for node in nodes]
         cells = sum(math.prod(sizes[name] for name in (node.name, *node.parents)) for node in linked)

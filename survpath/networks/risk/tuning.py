@@ -1,19 +1,19 @@
 """The settings of the search, chosen by cross-validation within the training patients."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from dataclasses import replace as changed
-from itertools import product
-from typing import Literal
 
 import msgspec
 import numpy as np
 
-from survpath.cohort.study.network import NetworkSettings
+from survpath.cohort.cohort import Cohort
 from survpath.errors import NotEstimableError
+from survpath.networks.core.agrum import Score
 from survpath.networks.core.batch import Codes
-from survpath.networks.core.network import DEAD, Network
+from survpath.networks.core.network import Network
 from survpath.networks.risk import hazard, selection, structure
-from survpath.networks.risk.findings import Coded
+from survpath.networks.risk.findings import Coded, Source, learn_finding
 from survpath.networks.risk.hazard import Effect, Periods
 from survpath.networks.risk.outcomes import FollowUp
 from survpath.networks.risk.structure import SURVIVAL, Constraints
@@ -34,33 +34,47 @@ class Choice(msgspec.Struct, frozen=True):
     bins: int
     penalty: float
     entry: float
-    score: Literal["bic", "aic"]
+    score: Score
 
 
-def tune(
-    findings_with: Callable[[int], list[Coded]],
-    followed: FollowUp,
-    horizons: list[float],
-    constraints: Constraints,
-    settings: NetworkSettings,
-    seed: int,
-) -> tuple[list[Coded], Codes, Choice]:
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a network is to be learned from."""
+
+    cohort: Cohort
+    followed: FollowUp
+    horizons: list[float]
+    sources: dict[str, Source]
+    constraints: Constraints
+    seed: int
+    coded: Sequence[Coded] = ()  # further findings, whose states are settled
+
+    def findings(self, bins: int) -> list[Coded]:
+        """Those that vary, with numbers cut into so many bins."""
+        rows = self.followed.rows
+        found = (learn_finding(self.cohort, rows, name, source, bins) for name, source in self.sources.items())
+        return [*filter(None, found), *self.coded]
+
+
+def tune(task: Task) -> tuple[list[Coded], Codes, Choice]:
     """Choose by cross-validation whatever the study leaves open. Also gives the findings, and their blanks drawn."""
+    followed, horizons, seed = task.followed, task.horizons, task.seed
+    constraints, settings = task.constraints, task.constraints.settings
     patients = subsample(len(followed.time), _TUNED_ON, seed)
-    time, event = followed.time[patients], followed.event[patients]
-    folds = Folds.deal(patients, INNER_FOLDS, seed, event & (time <= horizons[-1]))
-    splits = [[Periods(time, event, horizons, rows) for rows in split] for split in folds]
+    outcome = followed.outcome[patients]
+    folds = Folds.deal(patients, INNER_FOLDS, seed, outcome.until(horizons[-1]).event)
+    splits = [[Periods(outcome, horizons, rows) for rows in split] for split in folds]
     # With many events, a finding that cannot show its worth has none to speak of.
-    usual = np.interp(np.log1p((followed.state_at(horizons[-1]) == DEAD).sum()), np.log([500, 2000]), [LENIENT, STRICT])
+    deaths = followed.outcome.until(horizons[-1]).deaths
+    usual = np.interp(np.log1p(deaths), np.log([500, 2000]), [LENIENT, STRICT])
     entries = [STRICT] if settings.causal else list(dict.fromkeys([round(float(usual), 1), LENIENT, STRICT]))
     entries = entries if settings.entry is None else [settings.entry]
-    grid = [
-        (penalty, entry) for entry, penalty in product(entries, [settings.penalty] if settings.penalty else PENALTIES)
-    ]
+    penalties = [settings.penalty] if settings.penalty else PENALTIES
+    grid = [(penalty, entry) for entry in entries for penalty in penalties]
     tried: dict[int, list[Coded]] = {}
     fits: dict[tuple[int, float, float], float] = {}
     for bins in [settings.bins] if settings.bins else BINS:
-        findings = findings_with(bins)
+        findings = task.findings(bins)
         if not findings:
             raise NotEstimableError("No feature varies between the patients. Check [features] and data.include.")
         if any([f.node.states for f in findings] == [f.node.states for f in other] for other in tried.values()):
@@ -108,10 +122,8 @@ def main_effects(
             spread = dict.fromkeys(family, _CONFOUNDER_SPREAD) | spread | {node.name: _TREATMENT_SPREAD}
             if rows * (1 if node.name in required else _LEFT_FOR_OTHERS) <= selection.room(periods):
                 forced |= family
-    return [
-        changed(
-            hazard.main_effect(name, beliefs[name], f.ordered, range(periods), spread.get(name, 1)),
-            forced=name in forced,
-        )
-        for name, f in allowed.items()
-    ]
+    effects = []
+    for name, finding in allowed.items():
+        effect = hazard.main_effect(name, beliefs[name], finding.ordered, range(periods), spread.get(name, 1))
+        effects.append(changed(effect, forced=name in forced))
+    return effects

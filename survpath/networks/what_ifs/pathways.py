@@ -14,10 +14,11 @@ from survpath.networks.fitting import MIN_PATIENTS, describe_training
 from survpath.networks.guidelines.compliance import NONE, Compliance
 from survpath.networks.model import NetworkModel
 from survpath.networks.risk import hazard
-from survpath.networks.risk.findings import MAX_LEVELS, Coded, learn_finding, states_for, study_sources
+from survpath.networks.risk.findings import MAX_LEVELS, Coded, states_for, study_sources
 from survpath.networks.risk.learning import Learned, learn
 from survpath.networks.risk.outcomes import FollowUp, checked_horizons, in_months
 from survpath.networks.risk.structure import SURVIVAL, Constraints
+from survpath.networks.risk.tuning import Task
 from survpath.parallel import run_jobs
 from survpath.stats.resampling import bootstrap
 
@@ -51,14 +52,14 @@ class PathwayModel:
     @cached_property
     def terms(self) -> list[list[Term]]:
         """Each period's terms, with a first axis over the fit and then its bootstrap refits."""
-        time, event = self.followed.time, self.followed.event
+        outcome = self.followed.outcome
         horizons = self.model.horizons
         learned = self.learned
         seed = self.seed
-        everyone = np.arange(len(time))
+        everyone = np.arange(len(outcome))
 
         def refit(number: int) -> hazard.Terms:
-            periods = hazard.Periods(time, event, horizons, bootstrap(everyone, seed, number) if number else everyone)
+            periods = hazard.Periods(outcome, horizons, bootstrap(everyone, seed, number) if number else everyone)
             return hazard.fit_terms(periods, learned.effects, learned.beliefs, learned.choice.penalty)
 
         # Refits do not draw the blanks, so it is their spread that is used, around the network's own terms.
@@ -88,17 +89,12 @@ def fit_pathways(
             f"What-ifs need {MIN_PATIENTS} patients with a known treatment; there are {len(patients)}."
         )
     followed = compliance.followed[patients]
-    horizons = checked_horizons(
-        horizons or cohort.study.network.horizons or _usual_horizons(followed, landmark), followed
-    )
+    wanted = horizons or cohort.study.network.horizons or _usual_horizons(followed, landmark)
+    horizons = checked_horizons(wanted, followed)
     if horizons[0] <= landmark:
         raise StudyError(f"The horizons must lie after the landmark, month {show(landmark)}. Choose later ones.")
     passive = {NONE, *compliance.names.get(compliance.guideline.untreated, [])}
     choices = _choices(compliance, patients, passive)
-
-    def findings(bins: int) -> list[Coded]:
-        found = (learn_finding(cohort, followed.rows, name, source, bins) for name, source in sources.items())
-        return [finding for finding in found if finding] + choices
 
     # Every finding that fits stays in: to drop one that looks weak would leave its confounding behind.
     chosen = [finding.node.name for finding in choices]
@@ -108,7 +104,7 @@ def fit_pathways(
     constraints = Constraints(settings, list(sources), chosen)
     constraints.required += [(name, TREATMENT) for name in compliance.inputs]
     constraints.required += [(name, SURVIVAL) for name in (*compliance.inputs, *chosen)] + [(TREATMENT, WAIT)]
-    learned = learn(findings, followed, horizons, constraints, settings, seed, {})
+    learned = learn(Task(cohort, followed, horizons, sources, constraints, seed, choices))
     notes = list(compliance.notes)
     if left_out := [name for name in sources if name not in learned.network.nodes[-1].parents]:
         notes.append(Note.of("not adjusted", names=left_out))

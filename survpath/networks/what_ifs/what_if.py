@@ -170,6 +170,6 @@ def _noise_range(pathways: PathwayModel, curves: np.ndarray, index: int) -> tupl
 
 def _limits(values: np.ndarray) -> np.ndarray:
     """The 95% limits over the refits, which follow the fit itself on the last axis."""
-    return (
-        np.quantile(values[:, 1:], [0.025, 0.975], axis=1) if values.shape[1] > 1 else np.full((2, len(values)), np.nan)
-    )
+    if values.shape[1] == 1:
+        return np.full((2, len(values)), np.nan)
+    return np.quantile(values[:, 1:], [0.025, 0.975], axis=1)
