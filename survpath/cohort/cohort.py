@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.study import Study
+from survpath.cohort.study.data import DAYS_PER_UNIT
 from survpath.stats.outcome import Outcome
 
-DAYS_PER_MONTH = 365.25 / 12
+DAYS_PER_MONTH = DAYS_PER_UNIT["months"]
 UNKNOWN = -1
 FlowKind = Literal["read", "left out", "other"]
 
@@ -31,6 +32,10 @@ class FlowStep(msgspec.Struct, frozen=True):
     patients: int
     rows: int
     kind: FlowKind = "other"
+
+
+def _visit_column(name: str) -> cached_property[np.ndarray]:
+    return cached_property(lambda cohort: cohort.visits[name].to_numpy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,14 @@ class Cohort:
     rule_columns: dict[str, list[str]]  # the value columns that each listed rule reads
     flow: list[FlowStep] = field(default_factory=list)
 
+    patient = _visit_column("_patient")  # for each visit, the patient's number
+    day = _visit_column("_day")
+    slice = _visit_column("_slice")
+    newest = _visit_column("_newest")
+    months_left = _visit_column("_months_left")
+    event = _visit_column("_event")
+    competing = _visit_column("_competing")
+
     def __len__(self) -> int:
         return self.patients.height
 
@@ -71,38 +84,14 @@ class Cohort:
         return f"Cohort({len(self):,} patients, {self.visits.height:,} visits)"
 
     @cached_property
-    def patient(self) -> np.ndarray:
-        """For each visit, the patient's number."""
-        return self.visits["_patient"].to_numpy()
-
-    @cached_property
-    def day(self) -> np.ndarray:
-        return self.visits["_day"].to_numpy()
-
-    @cached_property
-    def slice(self) -> np.ndarray:
-        return self.visits["_slice"].to_numpy()
-
-    @cached_property
-    def newest(self) -> np.ndarray:
-        return self.visits["_newest"].to_numpy()
-
-    @cached_property
-    def months_left(self) -> np.ndarray:
-        return self.visits["_months_left"].to_numpy()
-
-    @cached_property
-    def event(self) -> np.ndarray:
-        return self.visits["_event"].to_numpy()
-
-    @cached_property
-    def competing(self) -> np.ndarray:
-        return self.visits["_competing"].to_numpy()
-
-    @cached_property
     def first_visit(self) -> np.ndarray:
         """For each patient, the row of their first visit; one more entry closes the last patient."""
         return np.concatenate([[0], np.cumsum(np.bincount(self.patient, minlength=len(self)))])
+
+    @cached_property
+    def last_visit(self) -> np.ndarray:
+        """For each patient, the row of their last visit."""
+        return self.first_visit[1:] - 1
 
     @cached_property
     def slice_rows(self) -> np.ndarray:

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cohort import DAYS_PER_MONTH
 from survpath.cohort.database import query, script
-from survpath.cohort.expressions import compute, decide
+from survpath.cohort.expressions import compute
 from survpath.cohort.study import Study
-from survpath.cohort.study.data import DAYS_PER_UNIT
 from survpath.cohort.study.names import Names
 from survpath.errors import StudyError
-
-MONTH = DAYS_PER_UNIT["months"]
 
 
 def snap(days: np.ndarray) -> np.ndarray:
@@ -28,15 +26,15 @@ def snap(days: np.ndarray) -> np.ndarray:
 
 def landmark_day(study: Study, slice_: int) -> float:
     """The day on which a slice ends. After a stated time zero slice 1 runs on, as the work-up follows the diagnosis."""
-    work_up = 0.0 if study.data.zero is None else MONTH / 2
-    return max(work_up, (slice_ - 1) * study.slices.months * MONTH)
+    work_up = 0.0 if study.data.zero is None else DAYS_PER_MONTH / 2
+    return max(work_up, (slice_ - 1) * study.slices.months * DAYS_PER_MONTH)
 
 
 def place(patient: np.ndarray, day: np.ndarray, study: Study, **measured: pl.Series) -> pl.DataFrame:
     """For rows sorted by patient and day, one row a visit: its `slice`, `newest`, and last row's `position`."""
     position = pl.int_range(len(day), dtype=pl.UInt32, eager=True)
     rows = pl.DataFrame({"position": position, "patient": patient, "day": day, **measured})
-    settings = {"width": study.slices.months * MONTH, "work_up": landmark_day(study, 1)}
+    settings = {"width": study.slices.months * DAYS_PER_MONTH, "work_up": landmark_day(study, 1)}
     return query(script("slices"), settings, rows=rows)
 
 
@@ -51,22 +49,21 @@ def slice_rows(rows: pl.DataFrame, names: Names, inputs: list[str], kept: Iterab
         placed = placed.filter(np.diff(np.cumsum(rows["_visit"].to_numpy())[placed["position"]], prepend=0) > 0)
         last = placed["position"].to_numpy()
         placed = placed.with_columns(place(patient[last], day[last], names.study)["newest"])
-    whole = [c for name in inputs if name not in blanks for c in (name, f"_far:{name}") if c in rows]
+    whole = [column for name in inputs if name not in blanks for column in with_far_end(rows, name)]
     visits = rows.select("_patient", "_day", *kept, *whole)
     if placed.height < rows.height:
         visits = visits[placed["position"]]
     columns = [placed["slice"].alias("_slice"), placed["newest"].alias("_newest")]
-    limits = names.study.data.carry_months
     for name, key in blanks.items():
         source = placed[key]
         age = visits["_day"] - rows["_day"].gather(source)
-        limit = (
-            {names.spell(n): months for n, months in limits.items()}.get(name) if isinstance(limits, dict) else limits
-        )
+        limit = names.study.data.carry_months
+        if isinstance(limit, dict):
+            limit = {names.spell(column): months for column, months in limit.items()}.get(name)
         if limit is not None:
-            stale = (age > limit * MONTH + 1e-5).fill_null(False)
+            stale = (age > limit * DAYS_PER_MONTH + 1e-5).fill_null(False)
             source, age = source.set(stale, None), age.set(stale, None)
-        columns += [rows[column].gather(source) for column in (name, f"_far:{name}") if column in rows]
+        columns += [rows[column].gather(source) for column in with_far_end(rows, name)]
         if (age > 0).any():
             columns.append(age.alias(f"_carried:{name}"))
     return visits.hstack(columns)
@@ -89,11 +86,6 @@ def derive(frame: pl.DataFrame, names: Names, wanted: Iterable[str]) -> pl.DataF
     return frame
 
 
-def verdicts(name: str, answers: np.ndarray) -> pl.Series:
-    """Answers of 1, 0 and -1 as true, false and null."""
-    holds = pl.Series(name, answers == 1)
-    return holds.set(pl.Series(unknown), None) if (unknown := answers < 0).any() else holds
-
-
-def with_rules(visits: pl.DataFrame, names: Names) -> pl.DataFrame:
-    return visits.hstack([verdicts(f"_rule:{sql}", decide(visits, sql)) for sql in names.rules])
+def with_far_end(frame: pl.DataFrame, name: str) -> list[str]:
+    """A value column and, if it holds ranges, their far ends, which go wherever it goes."""
+    return [column for column in (name, f"_far:{name}") if column in frame]

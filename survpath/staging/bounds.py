@@ -1,7 +1,6 @@
 """The least and the most that each input can be at each visit: equal if it was measured, far apart if it never was."""
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -20,11 +19,6 @@ class Bounds:
     range: Number
     notes: list[str] = field(default_factory=list)
     fault: str | None = None  # why the column cannot be used
-
-    def forgotten(self, name: str, visits: np.ndarray) -> Self:
-        """As if the input had never been measured at these visits."""
-        ends = zip(INPUTS[name].limits, self.range, strict=True)
-        return replace(self, range=Number(*(np.where(visits, limit, end) for limit, end in ends)))
 
 
 def is_available(cohort: Cohort, name: str) -> bool:
@@ -84,12 +78,8 @@ def _as_range(column: pl.Series, ends: Input) -> tuple[np.ndarray, np.ndarray]:
     if column.dtype != pl.String:
         return numbers.to_numpy(), numbers.to_numpy()
     words = column.str.strip_chars().str.to_lowercase()
-    least, most = (
-        words.replace_strict(
-            {word: span[end] for word, span in ends.words.items()}, default=None, return_dtype=pl.Float64
-        )
-        .fill_null(numbers)
-        .to_numpy()
-        for end in (0, 1)
-    )
-    return least, most
+    lows = {word: low for word, (low, _) in ends.words.items()}
+    highs = {word: high for word, (_, high) in ends.words.items()}
+    least = words.replace_strict(lows, default=None, return_dtype=pl.Float64)
+    most = words.replace_strict(highs, default=None, return_dtype=pl.Float64)
+    return least.fill_null(numbers).to_numpy(), most.fill_null(numbers).to_numpy()

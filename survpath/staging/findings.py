@@ -38,7 +38,7 @@ INPUTS = {
     "lymph_nodes": Input(0, 1, _coded(f"{_NO},n0", f"{_YES},n1")),
     "metastasis": Input(0, 1, _coded(f"{_NO},m0", f"{_YES},m1")),
     "performance_status": Input(0, 4),
-    "transplant_candidate": Input(0, 1, _FLAG.words),
+    "transplant_candidate": _FLAG,
     "child_pugh": Input(5, 15, {"a": (5, 6), "b": (7, 9), "c": (10, 15)}),
     "albumin_g_l": Input(8, 80),
     "albumin_g_dl": Input(0.5, 8),

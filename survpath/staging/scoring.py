@@ -10,14 +10,16 @@ import polars as pl
 
 from survpath.cohort.cohort import Cohort
 from survpath.cohort.expressions import certain
+from survpath.cohort.expressions.values import Number
+from survpath.cohort.study import Study
 from survpath.staging.bounds import Bounds, bounds_of, is_available
 from survpath.staging.findings import INPUTS, QUANTITIES
-from survpath.staging.retreatment import as_it_was, measured_since, previous_treatment, repeated_treatment
 from survpath.staging.staged import Staged
 from survpath.staging.systems import BEFORE, System
 
 _PLACEHOLDER = re.compile(rf"\{{(\w+?)({BEFORE})?\}}")
 _COLUMN = re.compile(r'"(\w+)"')
+_NAMES_OF_TACE = ("tace", "chemoembolization", "chemoembolisation", "embolization", "embolisation")
 
 
 def possible_inputs(template: str) -> Iterator[str]:
@@ -52,13 +54,11 @@ def score_systems(cohort: Cohort, systems: dict[str, System]) -> dict[str, Stage
 
 def _score(cohort: Cohort, name: str, system: System, bounds: Callable[[str], Bounds]) -> Staged:
     available = partial(is_available, cohort)
-    sql = {"rank": expand(system.rank, available)} | (
-        {"score": expand(system.score, available)} if system.score else {}
-    )
-    needed = _inputs_of(sql["rank"])
+    rank_sql = expand(system.rank, available)
+    needed = _inputs_of(rank_sql)
     inputs = {column: bounds(column) for column in needed if available(column)}
     missing = [column for column in needed if column not in inputs] + [b.fault for b in inputs.values() if b.fault]
-    treatment = repeated_treatment(cohort.study) if system.between_treatments else None
+    treatment = _repeated_treatment(cohort.study) if system.between_treatments else None
     if system.between_treatments and treatment is None:
         missing.append("a treatment named tace (or set staging.art_treatment)")
     unscored = pl.repeat(None, cohort.visits.height, dtype=pl.Int32, eager=True)
@@ -67,24 +67,55 @@ def _score(cohort: Cohort, name: str, system: System, bounds: Callable[[str], Bo
         return staged
 
     assumptions = [note for known in inputs.values() for note in known.notes] + list(system.assumptions)
+    ranges = {column: known.range for column, known in inputs.items()}
     applies = np.ones(cohort.visits.height, dtype=bool)
     if treatment:
-        previous = previous_treatment(cohort, treatment)
+        previous = _previous_treatment(cohort, treatment)
         applies = previous >= 0
-        before = {c + BEFORE: as_it_was(b, previous) for c, b in inputs.items() if f'"{c}{BEFORE}"' in sql["rank"]}
-        inputs = {c: measured_since(cohort, c, b, previous) for c, b in inputs.items()} | before
+        for column in inputs:
+            known = ranges[column]
+            ranges[column] = _measured_since(cohort, column, known, previous)
+            if f'"{column}{BEFORE}"' in rank_sql:
+                ranges[column + BEFORE] = Number(known.low[previous], known.high[previous])
         longest = cohort.study.staging.art_max_days
         only = f"only at a repeat {cohort.study.labels.get(treatment, treatment)}"
         only += f" within {longest:g} days" if longest else ""
         assumptions.append(f"Scored {only}, from the change since the one before.")
         staged = replace(staged, applies=applies, only=only)
-    unknown = {
-        column.replace(BEFORE, " at the last treatment"): b.range.low != b.range.high for column, b in inputs.items()
-    }
-    ranges = {column: known.range for column, known in inputs.items()}
-    rank, *score = (
-        pl.Series(np.where(applies, certain(text, ranges), np.nan), nan_to_null=True) for text in sql.values()
-    )
-    return replace(
-        staged, rank=rank.cast(pl.Int32), score=next(iter(score), None), assumptions=assumptions, unknown=unknown
-    )
+
+    def where_certain(sql: str) -> pl.Series:
+        return pl.Series(np.where(applies, certain(sql, ranges), np.nan), nan_to_null=True)
+
+    rank = where_certain(rank_sql).cast(pl.Int32)
+    score = where_certain(expand(system.score, available)) if system.score else None
+    unknown = {column.replace(BEFORE, " at the last treatment"): low != high for column, (low, high) in ranges.items()}
+    return replace(staged, rank=rank, score=score, assumptions=assumptions, unknown=unknown)
+
+
+def _repeated_treatment(study: Study) -> str | None:
+    """For a score such as ART, which compares the state before each treatment with that before the last."""
+    declared = {name.casefold(): name for name in study.treatments}
+    return study.staging.art_treatment or next((declared[name] for name in _NAMES_OF_TACE if name in declared), None)
+
+
+def _previous_treatment(cohort: Cohort, treatment: str) -> np.ndarray:
+    """For each visit at which the treatment is given again, the visit at which it was last given; otherwise -1."""
+    visits = cohort.visits.select("_patient", "_day").with_row_index("visit")
+    given = cohort.treatments.filter(pl.col("treatment") == treatment)
+    treated = visits.join(given, on=["_patient", "_day"], how="semi", maintain_order="left")["visit"].to_numpy()
+    earlier, later = treated[:-1], treated[1:]
+    repeats = cohort.patient[earlier] == cohort.patient[later]
+    if longest := cohort.study.staging.art_max_days:
+        repeats &= cohort.day[later] - cohort.day[earlier] <= longest
+    previous = np.full(visits.height, -1)
+    previous[later[repeats]] = earlier[repeats]
+    return previous
+
+
+def _measured_since(cohort: Cohort, name: str, known: Number, previous: np.ndarray) -> Number:
+    """A value carried over from the last treatment would pass for "no change", so it counts as unknown."""
+    if f"_carried:{name}" not in cohort.visits.columns:
+        return known
+    age = cohort.visits[f"_carried:{name}"].cast(pl.Float64).to_numpy()
+    stale = age >= cohort.day - cohort.day[previous] - 1e-6
+    return Number(np.where(stale, INPUTS[name].lowest, known.low), np.where(stale, INPUTS[name].highest, known.high))

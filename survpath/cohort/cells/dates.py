@@ -101,11 +101,15 @@ def date_orders(column: DateCells, table: Iterable[DateCells]) -> set[str]:
     return column.orders.intersection(*(other.orders for other in table)) or column.orders
 
 
+def as_dates(days: np.ndarray) -> pl.Series:
+    """Days since 1970 as dates; null for NaN."""
+    return pl.Series(days).cast(pl.Int32, strict=False).cast(pl.Date)
+
+
 def serial_days(numbers: np.ndarray, shift: int = 0) -> np.ndarray:
     """Excel's serial days and dates such as 20200201 as days since 1970; NaN for other numbers."""
-    days = np.where(
-        (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1]), np.floor(numbers) + _EXCEL_EPOCH + shift, np.nan
-    )
+    serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
+    days = np.where(serial, np.floor(numbers) + _EXCEL_EPOCH + shift, np.nan)
     if (packed := (numbers >= 18000101) & (numbers <= 22001231)).any():
         dates = pl.Series(numbers[packed]).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
         days[packed] = dates.to_physical().to_numpy()

@@ -10,7 +10,7 @@ import polars as pl
 
 from survpath.cohort.checking.leaks import giveaway
 from survpath.cohort.checking.suspects import inspect_rows, lookalike_ids
-from survpath.cohort.cohort import Cohort
+from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
 from survpath.cohort.reading import plan, require_outcomes
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED, REFUSED, Findings, tally
 from survpath.cohort.study.loading import StudyLike, load_study
@@ -41,7 +41,7 @@ class Check:
         """How many patients had the event, a competing event or neither, and the longest follow-up in months."""
         cohort, first = self.cohort, self.cohort.first_visit[:-1]
         events, competing = int(cohort.event[first].sum()), int(cohort.competing[first].sum())
-        longest = float((cohort.months_left + cohort.day * 12 / 365.25).max(initial=0))
+        longest = float((cohort.months_left + cohort.day / DAYS_PER_MONTH).max(initial=0))
         return {
             "events": events,
             "competing": competing,
@@ -104,11 +104,9 @@ def check(data: Any, study: StudyLike, *, extra: Iterable[str] = ()) -> Check:
 def _inspect_features(cohort: Cohort, names: Names, findings: Findings) -> list[str]:
     """Gives those that may give the outcome away."""
     giveaways = []
-    first, last = cohort.first_visit[:-1], cohort.first_visit[1:] - 1
-    nowhere = pl.DataFrame(
-        [(None, 0, None)], {"_patient": pl.Int32, "_table": pl.UInt8, "_row": pl.UInt32}, orient="row"
-    )
-    for name in dict.fromkeys([*cohort.feature_inputs, *names.inputs(cohort.feature_inputs)]) if len(cohort) else ():
+    first, last = cohort.first_visit[:-1], cohort.last_visit
+    nowhere = pl.select(_patient=pl.lit(None, pl.Int32), _table=0, _row=None)
+    for name in dict.fromkeys([*cohort.feature_inputs, *names.feature_sources]) if len(cohort) else ():
         cells, header = cohort.visits[name], names.header(name)
         if why := giveaway(cells.gather(first), cells.gather(last), cohort.event[first], cohort.months_left[first]):
             findings.add(DOUBTFUL, f"The feature '{name}' may give the outcome away", nowhere, why, header)

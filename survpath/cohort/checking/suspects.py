@@ -8,6 +8,7 @@ import polars as pl
 
 from survpath.cohort.cells.dates import EPOCH
 from survpath.cohort.cells.words import as_text, name_key
+from survpath.cohort.cohort import DAYS_PER_MONTH
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED, PLACE, Findings
 from survpath.cohort.reading.kinds import MAX_LEVELS
 from survpath.cohort.reading.rows import Rows
@@ -39,7 +40,7 @@ def lookalike_ids(ids: pl.Series) -> pl.Series:
 
 
 def _duplicates(rows: Rows, values: list[str], findings: Findings) -> None:
-    same_day = (np.diff(rows["_patient"], prepend=-1) == 0) & (np.diff(rows["_day"], prepend=np.nan) == 0)
+    same_day = ~rows.opens_day()
     shared = rows.frame.filter(same_day | np.roll(same_day, -1))
     if values:
         key = pl.struct("_patient", "_table", "_day", *values)
@@ -51,7 +52,7 @@ def _duplicates(rows: Rows, values: list[str], findings: Findings) -> None:
 
 
 def _wild_times(rows: Rows, findings: Findings) -> None:
-    end = rows["_time"] + rows["_months_left"] * 365.25 / 12
+    end = rows["_time"] + rows["_months_left"] * DAYS_PER_MONTH
     if rows.dated:
         today = (date.today() - EPOCH).days
         findings.add(DOUBTFUL, "Follow-up that ends in the future", rows.places(end > today + 1))

@@ -47,19 +47,26 @@ def draft_study(data: Any, *, table: str | None = None, encoding: str | None = N
     if "name" in roles.data:
         listed, values = frame[roles.data["name"]], roles.parsed[roles.data["value"]]
         columns |= {name: values.set((listed != name).fill_null(True), None) for name in sorted(distinct(listed))[:200]}
-    sections: dict[str, list[str]] = {"rename": [], "features": [], "treatments": [], "unused": []}
+    renames = ["# Short name = column in the file. Staging systems find their inputs by these names.", "[rename]"]
+    features = [
+        '# "auto" learns cut points; or list rules, such as ["afp >= 200", "afp >= 400"].',
+        "# Remove any column that was not yet known at the visit.",
+        "[features]",
+    ]
+    treatments = ["# Name = condition on a row. A treatment is never split on.", "[treatments]"]
+    unused = []
     taken = {name_key(name) for name in (*frame.columns, *columns)}
     for header, cells in columns.items():
         if why := _why_unused(header, cells, roles):
-            sections["unused"].append(f"#   {_quoted(header)}: {why}")
+            unused.append(f"#   {_quoted(header)}: {why}")
             continue
         name = _short_name(header, taken)
         if name != header:
-            sections["rename"].append(f"{_key(name)} = {_quoted(header)}")
+            renames.append(f"{_key(name)} = {_quoted(header)}")
         if says(header, TREATMENT) and not says(header, " (prior|prev|previous|pre) "):
-            sections["treatments"].append(_treatment(name, cells))
+            treatments.append(_treatment(name, cells))
         else:
-            sections["features"].append(f'{_key(name)} = "auto"')
+            features.append(f'{_key(name)} = "auto"')
     blocks = [
         ["# A draft. Confirm each line, then run: survpath check DATA --study THIS_FILE"],
         ["[data]", *_data_lines({**stated, **roles.data}, roles)],
@@ -68,17 +75,11 @@ def draft_study(data: Any, *, table: str | None = None, encoding: str | None = N
             f"months = {_slice_months(roles)}  # about the usual time between visits",
             f"count = {9 if 'time' in roles.data else 1}",
         ],
-        ["# Short name = column in the file. Staging systems find their inputs by these names.", "[rename]"],
-        [
-            '# "auto" learns cut points; or list rules, such as ["afp >= 200", "afp >= 400"].',
-            "# Remove any column that was not yet known at the visit.",
-            "[features]",
-        ],
-        ["# Name = condition on a row. A treatment is never split on.", "[treatments]"],
-        ["# Columns left out:"] if sections["unused"] else [],
+        renames,
+        features,
+        treatments,
+        ["# Columns left out:", *unused] if unused else [],
     ]
-    for block, lines in zip(blocks[3:], sections.values(), strict=True):
-        block += lines
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 

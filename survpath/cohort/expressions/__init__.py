@@ -72,9 +72,9 @@ def _value(sql: str, columns: Mapping[str, Value], *, condition: bool) -> Value:
             return OPERATIONS[node.operation](*map(value, node.arguments))
         if isinstance(node.value, str):
             return pl.Series([node.value])
-        return (
-            None if node.value is None else (truth if isinstance(node.value, bool) else lambda v: v)(exact(node.value))
-        )
+        if isinstance(node.value, bool):
+            return truth(exact(node.value))
+        return None if node.value is None else exact(node.value)
 
     try:
         with np.errstate(all="ignore"):

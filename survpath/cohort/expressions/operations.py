@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.dates import as_dates
 from survpath.cohort.cells.words import distinct, fold, tidy
 from survpath.cohort.expressions.values import (
     NULL,
@@ -236,7 +237,7 @@ def _days(value: Value) -> Number:
 def _date_part(unit: Value, value: Value) -> Number:
     if (name := str(_constant(unit)).lower()) not in ("year", "month"):
         raise ValueError("only the year and the month of a date can be taken")
-    dates = pl.Series(_days(value).low).cast(pl.Int32, strict=False).cast(pl.Date)
+    dates = as_dates(_days(value).low)
     return exact(getattr(dates.dt, name)().cast(pl.Float64).to_numpy())
 
 

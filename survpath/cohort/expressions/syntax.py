@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from survpath.cohort.cells.dates import EPOCH, readings
@@ -61,7 +62,8 @@ class Syntax(NamedTuple):
 def parse(sql: str) -> Syntax:
     if len(sql) > MAX_LENGTH:
         raise refusal(sql, f"it has {len(sql):,} characters, and the limit is {MAX_LENGTH:,}. Split it under [derived]")
-    if sql.count("(") > MAX_DEPTH and _nesting(sql) > MAX_DEPTH:
+    depths = accumulate((character == "(") - (character == ")") for character in sql)
+    if sql.count("(") > MAX_DEPTH and max(depths) > MAX_DEPTH:
         raise refusal(sql, f"it is nested more than {MAX_DEPTH} deep")
     if _unfolded_length(sql) > 100 * MAX_LENGTH:
         raise refusal(
@@ -69,9 +71,8 @@ def parse(sql: str) -> Syntax:
         )
     text = sql.translate(str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "≥": ">=", "≤": "<=", "≠": "<>"}))
     try:
-        answer = query(
-            "SELECT json_serialize_sql($sql::VARCHAR)::VARCHAR", {"sql": f"SELECT {text}".encode().decode()}
-        ).item()
+        select = f"SELECT {text}".encode().decode()  # fails on text that is not valid Unicode
+        answer = query("SELECT json_serialize_sql($sql::VARCHAR)::VARCHAR", {"sql": select}).item()
         return _node(_only_expression(json.loads(answer)), 0)
     except RecursionError:
         raise refusal(sql, f"it is nested more than {MAX_DEPTH} deep") from None
@@ -82,14 +83,6 @@ def parse(sql: str) -> Syntax:
 def refusal(sql: str, reason: str) -> StudyError:
     shown = sql if len(sql) <= 120 else sql[:117] + "..."
     return StudyError(f"`{shown}` cannot be used: {reason}" + ("" if reason.endswith((".", "?")) else "."))
-
-
-def _nesting(sql: str) -> int:
-    depth = deepest = 0
-    for character in sql:
-        depth += (character == "(") - (character == ")")
-        deepest = max(deepest, depth)
-    return deepest
 
 
 def _unfolded_length(sql: str) -> float:

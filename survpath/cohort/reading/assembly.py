@@ -8,18 +8,17 @@ import polars as pl
 
 from survpath.cohort.cells.words import as_text
 from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort.expressions import decide
 from survpath.cohort.reading.batches import Batches
 from survpath.cohort.reading.entry import with_late_entries
-from survpath.cohort.reading.findings import DOUBTFUL, PLACE, Findings
-from survpath.cohort.reading.inclusion import included
+from survpath.cohort.reading.findings import DOUBTFUL, NOTED, PLACE, Findings
 from survpath.cohort.reading.kinds import declared_kinds, refuse_free_text, refuse_quantities, settle_levels
 from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.outcomes import with_outcomes
 from survpath.cohort.reading.parsing import Parser
 from survpath.cohort.reading.rows import Rows, gather_rows
 from survpath.cohort.reading.stacking import Stack
-from survpath.cohort.reading.treatments import daily_answers, given_treatments
-from survpath.cohort.slicing import derive, slice_rows, verdicts, with_rules
+from survpath.cohort.slicing import derive, slice_rows
 from survpath.cohort.study.names import Names
 
 
@@ -77,7 +76,7 @@ class Assembly:
         rows = rows.having(rows.frame.hstack(blank))
         if self.outcomes:
             rows = rows.leave_out(~rows.any(rows["_visit"]), "no visit", findings)
-            rows = included(rows, data.include, self.names, findings) if data.include else rows
+            rows = _included(rows, data.include, self.names, findings) if data.include else rows
             rows = with_late_entries(with_outcomes(rows, data, findings), self.parts, findings)
             refuse_free_text(rows, self.names, kinds, findings)
         if self.inspect:
@@ -86,10 +85,10 @@ class Assembly:
 
     def _visits(self, rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The visits, and the treatments."""
-        new_day = (np.diff(rows["_patient"], prepend=-1) != 0) | (np.diff(rows["_day"], prepend=np.nan) != 0)
+        new_day = rows.opens_day()
         starts = np.flatnonzero(new_day)
-        daily = daily_answers(rows, starts, self.parts)
-        rows = rows.having(rows.frame.with_columns(_group=pl.Series(np.cumsum(new_day, dtype=np.int32) - 1)))
+        daily = _daily_answers(rows, starts, self.parts)
+        rows = rows.with_columns(_group=np.cumsum(new_day, dtype=np.int32) - 1)
         inputs = self.names.inputs(self.wanted)
         outcome = ["_months_left", "_event", "_competing"] if self.outcomes else []
         visits = slice_rows(rows.frame, self.names, inputs, ["_time", "_group", *outcome])
@@ -97,17 +96,18 @@ class Assembly:
             self._report_conflicts(rows, inputs)
         group = visits["_group"].to_numpy()
         when = rows.as_given(visits["_time"].to_numpy() if rows.timed else np.full(visits.height, np.nan))
-        treated = [verdicts(f"_treated:{name}", answers[group]) for name, answers in daily.items()]
+        treated = [_verdicts(f"_treated:{name}", answers[group]) for name, answers in daily.items()]
         visits = derive(visits.drop("_time", "_group").hstack([when.alias("_when"), *treated]), self.names, self.wanted)
         if self.outcomes and not self.saved:
             refuse_quantities(visits, self.names)
-        return with_rules(visits, self.names), given_treatments(rows, starts, daily)
+        rules = [_verdicts(f"_rule:{sql}", decide(visits, sql)) for sql in self.names.rules]
+        return visits.hstack(rules), _given_treatments(rows, starts, daily)
 
     def _report_conflicts(self, rows: Rows, inputs: list[str]) -> None:
         merged = np.diff(rows["_group"], append=-1) == 0
         self.findings.count("Rows merged with a later one of that day", rows.any(merged).sum(), merged.sum())
         shared = rows.frame.filter(merged | np.roll(merged, 1))
-        treatments = self.names.inputs(name for read in self.names.treatments.values() for name in read)
+        treatments = self.names.inputs(self.names.treatment_columns)
         for name in inputs:
             if name in treatments:
                 continue
@@ -120,3 +120,59 @@ class Assembly:
                 detail = replaced + " in row " + as_text(later["_row"])
                 check = "Rows of one day that conflict; the later one is used"
                 self.findings.add(DOUBTFUL, check, earlier, detail, self.names.header(name))
+
+
+def _included(rows: Rows, condition: str, names: Names, findings: Findings) -> Rows:
+    """`data.include` is asked of the baseline visit: the newest up to the end of slice 1, or else the first."""
+    read = names.read_by(condition)
+    if not rows.timed and not names.study.tables:  # with one row a patient, it may also choose among several
+        answers = decide(derive(rows.frame, names, read), condition)
+        passes, unknown = rows.any(answers == 1), rows.any(answers < 0)
+        spare = (answers != 1) & passes[rows["_patient"]]
+        findings.count("Rows that data.include sets aside", rows.any(spare).sum(), spare.sum())
+        rows = rows.where(~spare)
+    else:
+        visits = slice_rows(rows.frame, names, names.inputs(read), ())
+        early = visits.filter(pl.col("_slice") <= 1).unique("_patient", keep="last")
+        baseline = pl.concat([early, visits]).unique("_patient", keep="first")
+        answers = np.zeros(rows.patients, np.int8)
+        answers[baseline["_patient"].to_numpy()] = decide(derive(baseline, names, read), condition)
+        passes, unknown = answers == 1, answers < 0
+    rows = rows.leave_out(~passes & ~unknown, "data.include is not met", findings, NOTED)
+    return rows.leave_out(~passes, "data.include cannot be decided", findings)
+
+
+def _daily_answers(rows: Rows, starts: np.ndarray, parts: list[Part]) -> dict[str, np.ndarray]:
+    """For each treatment and patient-day, given as its first row: 1 if given, 0 if not, -1 if unknown.
+
+    Treatments are dated events: each is read from its own row, and never carried or overwritten.
+    """
+    names = parts[0].names
+    frame = derive(rows.frame, names, names.treatment_columns)
+    daily = {}
+    for name, sql in names.study.treatments.items():
+        answers, inputs = decide(frame, sql), set(names.inputs(names.treatments[name]))
+        holders = [number for number, part in enumerate(parts) if part.timed and inputs.intersection(part.values)]
+        if holders and len(parts) > 1:
+            # A table of treatments lists all that were given, so a day without a row in it had none.
+            listed = not any(parts[number].holds_visits for number in holders)
+            answers = np.where(np.isin(rows["_table"], holders), answers, np.int8(0 if listed else -1))
+        daily[name] = np.maximum.reduceat(answers, starts) if len(starts) < len(answers) else answers
+    return daily
+
+
+def _given_treatments(rows: Rows, starts: np.ndarray, daily: dict[str, np.ndarray]) -> pl.DataFrame:
+    days, which = np.nonzero(np.array(list(daily.values()), np.int8).reshape(len(daily), len(starts)).T == 1)
+    return pl.DataFrame(
+        {
+            "_patient": rows["_patient"][starts[days]],
+            "_day": rows["_day"][starts[days]],
+            "treatment": pl.Series(list(daily), dtype=pl.String).gather(which),
+        }
+    )
+
+
+def _verdicts(name: str, answers: np.ndarray) -> pl.Series:
+    """Answers of 1, 0 and -1 as true, false and null."""
+    holds = pl.Series(name, answers == 1)
+    return holds.set(pl.Series(unknown), None) if (unknown := answers < 0).any() else holds

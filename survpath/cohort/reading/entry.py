@@ -1,12 +1,11 @@
 """Whether a patient table's row may stand as a visit at time zero."""
 
 import numpy as np
-import polars as pl
 
+from survpath.cohort.cohort import DAYS_PER_MONTH
 from survpath.cohort.reading.findings import DOUBTFUL, Findings
 from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.rows import Rows
-from survpath.cohort.slicing import MONTH
 
 _FEWEST_MISSING_DEATHS = 10  # that so many should be absent by chance has a probability under 1 in 20,000
 _STRAY_SHARE = 0.1  # of those deaths: so few patients without a visit are slips of the export
@@ -31,7 +30,7 @@ def with_late_entries(rows: Rows, parts: list[Part], findings: Findings) -> Rows
     first_day = np.full(rows.patients, np.inf)
     np.minimum.at(first_day, rows["_patient"][dated], np.maximum(rows["_day"][dated], 0))
     seen = np.isfinite(first_day)
-    end = rows.last_known(rows["_day"] + rows["_months_left"] * MONTH)
+    end = rows.last_known(rows["_day"] + rows["_months_left"] * DAYS_PER_MONTH)
     death_rate = (rows.any(rows["_event"]) & seen).sum() / max((end - first_day)[seen].sum(), 1)
     missing_deaths = death_rate * first_day[seen].sum()
     never_seen = rows.any(at_zero) & ~seen
@@ -40,5 +39,5 @@ def with_late_entries(rows: Rows, parts: list[Part], findings: Findings) -> Rows
     late = at_zero & (first_day[rows["_patient"]] > 0) & seen[rows["_patient"]]
     findings.add(DOUBTFUL, _CHECK, rows.places(late))
     findings.count("Rows of the patient table that are no visit", rows.any(late).sum(), late.sum())
-    rows = rows.having(rows.frame.with_columns(_visit=pl.Series(rows["_visit"] & ~late)))
+    rows = rows.with_columns(_visit=rows["_visit"] & ~late)
     return rows.leave_out(never_seen, "no visit", findings)

@@ -5,17 +5,18 @@ from functools import cache
 
 import polars as pl
 
-from survpath.cohort.cells.words import fold, name_key, translate
+from survpath.cohort.cells.words import distinct, fold, name_key, translate
 from survpath.cohort.cohort import Column
 from survpath.cohort.expressions import compute
 from survpath.cohort.expressions.kinds import compared_in, kinds_in
 from survpath.cohort.expressions.operations import COMPARISONS
 from survpath.cohort.expressions.syntax import parse
-from survpath.cohort.reading.findings import REFUSED, Findings, counted
+from survpath.cohort.reading.findings import REFUSED, Findings
 from survpath.cohort.reading.layout import Part
 from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study.names import Names
 from survpath.errors import DataError, StudyError
+from survpath.words import counted
 
 MAX_LEVELS = 100
 
@@ -92,25 +93,23 @@ def settle_levels(
             if saved[name].kind == "text" and inputs:
                 spellings = {fold(level): level for level in saved[name].levels}
                 texts = visits[name].cast(pl.String)
-                found = {text: spellings.get(fold(text), text) for text in texts.drop_nulls().unique()}
+                found = {text: spellings.get(fold(text), text) for text in distinct(texts)}
                 visits = visits.with_columns(translate(texts, found, pl.String))
         elif visits[name].dtype != pl.String:
             columns[name] = Column("number", inputs=inputs)
         else:
-            counts = (
-                visits[name].drop_nulls().alias("text").value_counts().sort("count", "text", descending=[True, False])
-            )
+            counts = visits[name].drop_nulls().alias("text").value_counts()
+            commonest_first = counts.sort("count", "text", descending=[True, False])["text"]
             spellings = {}
-            found = {text: spellings.setdefault(fold(text), text) for text in counts["text"]}
+            found = {text: spellings.setdefault(fold(text), text) for text in commonest_first}
             if len(spellings) < len(found):
                 visits = visits.with_columns(translate(visits[name], found, pl.String))
             private = kinds.get(name) == "date" or too_many_levels(len(spellings), visits["_patient"].n_unique())
-            if private and name_key(name) in automatic and inputs:
+            is_feature = name_key(name) in automatic
+            if private and is_feature and inputs:
                 raise DataError(
                     f"features.{name} has {len(spellings):,} different texts, too many for a feature. Group them."
                 )
-            levels = (
-                [] if private and name_key(name) not in automatic else [spellings[key] for key in sorted(spellings)]
-            )
+            levels = [] if private and not is_feature else [spellings[key] for key in sorted(spellings)]
             columns[name] = Column("text", levels, inputs)
     return visits, columns

@@ -143,14 +143,13 @@ def assign_values(parts: list[Part], inputs: Iterable[str]) -> list[str]:
     A table's rows are visits if a feature reads it, so that keeping more columns changes no visit.
     """
     names = parts[0].names
-    measured = names.inputs(name for read in names.features.values() for name in read)
     lacking = []
     for name in inputs:
         holders = [part for part in parts if part.has(name)]
         # Start-stop tables often repeat the visit table's baseline columns, and their rows are not visits for that.
         for part in [part for part in holders if "stop" not in part.roles] or holders:
             part.values.append(name)
-            part.holds_visits |= name in measured
+            part.holds_visits |= name in names.feature_sources
         if not holders:
             lacking.append(name)
     for part in parts:

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort.cells.words import as_text
+from survpath.cohort.cohort import DAYS_PER_MONTH
 from survpath.cohort.reading.findings import DOUBTFUL, REFUSED, Findings
 from survpath.cohort.reading.rows import Rows
 from survpath.cohort.reading.status import CENSORED, COMPETING, EVENT
 from survpath.cohort.slicing import snap
-from survpath.cohort.study.data import DAYS_PER_UNIT, Data
+from survpath.cohort.study.data import Data
 
 _NOISE = 1e-3  # days
 
@@ -23,26 +24,22 @@ def with_outcomes(rows: Rows, data: Data, findings: Findings) -> Rows:
     negative = snap(final_end - rows.last_known(rows["_zero"])) < 0
     if negative.any():
         end = _negative_follow_up(rows, data, findings, negative, end)
-    left = snap(end - rows["_time"])
-    rows = rows.having(
-        rows.frame.with_columns(
-            _months_left=pl.Series(left / DAYS_PER_UNIT["months"]),
-            _event=pl.Series(final_status[patient] == EVENT),
-            _competing=pl.Series(final_status[patient] == COMPETING),
-        )
+    rows = rows.with_columns(
+        _months_left=snap(end - rows["_time"]) / DAYS_PER_MONTH,
+        _event=final_status[patient] == EVENT,
+        _competing=final_status[patient] == COMPETING,
     )
     rows = _without_unknown(rows, final_status, final_end, findings)
-    rows = rows.within_a_lifetime(rows["_months_left"] * DAYS_PER_UNIT["months"], "the end of follow-up", findings)
+    rows = rows.within_a_lifetime(rows["_months_left"] * DAYS_PER_MONTH, "the end of follow-up", findings)
     if data.negative_time != "zero":
         rows = rows.leave_out(negative, "negative follow-up", findings)
     if (late := rows["_months_left"] < 0).any():
-        days = pl.Series(-rows["_months_left"][late] * DAYS_PER_UNIT["months"]).round(1)
+        days = pl.Series(-rows["_months_left"][late] * DAYS_PER_MONTH).round(1)
         check = "Rows after the death or last contact are not used"
         findings.add(DOUBTFUL, check, rows.places(late), as_text(days) + " days after it")
         findings.count("Rows after the outcome, not used", rows.any(late).sum(), late.sum())
-        rows = rows.leave_out(
-            ~rows.any(rows["_visit"] & ~late) & rows.any(late), "no visit before the outcome", findings
-        )
+        only_late = rows.any(late) & ~rows.any(rows["_visit"] & ~late)
+        rows = rows.leave_out(only_late, "no visit before the outcome", findings)
     return rows.where(rows["_months_left"] >= 0)
 
 
@@ -57,8 +54,7 @@ def _without_unknown(rows: Rows, status: np.ndarray, end: np.ndarray, findings: 
             "could bias every figure. Give the living a status and a time of last contact (see data.death), or leave "
             "these patients out with data.include"
         )
-        first = unknown[rows["_patient"]] & (np.diff(rows["_patient"], prepend=-1) != 0)
-        findings.add(REFUSED, "Too many patients without an outcome", rows.places(first), detail)
+        findings.add(REFUSED, "Too many patients without an outcome", rows.places(rows.first_of(unknown)), detail)
     return rows.leave_out(unknown, "no outcome", findings)
 
 
@@ -121,20 +117,18 @@ def _compare_rows(
     remedy = (
         ". Correct one of the two" if rows.timed else ". Keep one row a patient (data.include can), or name data.time"
     )
-    findings.add(
-        REFUSED, "Outcomes that contradict each other", rows.places(wrong), detail.filter(wrong[differs]) + remedy
-    )
+    check = "Outcomes that contradict each other"
+    findings.add(REFUSED, check, rows.places(wrong), detail.filter(wrong[differs]) + remedy)
     used = "each row's own time left and the latest status are" if data.time_left else "the latest row's is"
-    findings.add(
-        DOUBTFUL, f"Outcomes that disagree; {used} used", rows.places(differs & ~wrong), detail.filter(~wrong[differs])
-    )
+    check = f"Outcomes that disagree; {used} used"
+    findings.add(DOUBTFUL, check, rows.places(differs & ~wrong), detail.filter(~wrong[differs]))
 
 
 def _negative_follow_up(
     rows: Rows, data: Data, findings: Findings, negative: np.ndarray, end: np.ndarray
 ) -> np.ndarray:
     patient = rows["_patient"]
-    first = negative[patient] & (np.diff(patient, prepend=-1) != 0)
+    first = rows.first_of(negative)
     ends, zeros = (as_text(rows.as_given(days[first])) for days in (rows.last_known(end)[patient], rows["_zero"]))
     detail = "follow-up ends at " + ends + ", before it starts at " + zeros
     column = data.end or data.time_left or data.follow_up or data.stop or ""

@@ -1,17 +1,18 @@
 """The rows of every table as one typed frame, in order of patient and time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.dates import as_dates
 from survpath.cohort.cohort import Column
 from survpath.cohort.reading.clock import last_moment, read_clocks
 from survpath.cohort.reading.findings import DOUBTFUL, NOTED, PLACE, REFUSED, Findings
 from survpath.cohort.reading.parsing import Parser
 from survpath.cohort.reading.status import parse_status, refuse_undated_deaths
-from survpath.cohort.slicing import derive, snap
+from survpath.cohort.slicing import derive, snap, with_far_end
 from survpath.cohort.study.data import DAYS_PER_UNIT, Data
 from survpath.errors import StudyError
 
@@ -50,7 +51,18 @@ class Rows:
         return self if holds.all() else self.having(self.frame.filter(holds))
 
     def having(self, frame: pl.DataFrame) -> "Rows":
-        return Rows(frame, self.patients, self.dated, self.timed, self.unit)
+        return replace(self, frame=frame)
+
+    def with_columns(self, **columns: np.ndarray) -> "Rows":
+        return self.having(self.frame.with_columns(pl.Series(name, values) for name, values in columns.items()))
+
+    def opens_day(self) -> np.ndarray:
+        """For each row, whether it is its patient's first of that day."""
+        return (np.diff(self["_patient"], prepend=-1) != 0) | (np.diff(self["_day"], prepend=np.nan) != 0)
+
+    def first_of(self, patients: np.ndarray) -> np.ndarray:
+        """For each row, whether it is the first of one of these patients."""
+        return patients[self["_patient"]] & (np.diff(self["_patient"], prepend=-1) != 0)
 
     def places(self, holds: np.ndarray) -> pl.DataFrame:
         return self.frame[PLACE].filter(holds) if holds.any() else pl.DataFrame()
@@ -58,7 +70,7 @@ class Rows:
     def as_given(self, days: np.ndarray) -> pl.Series:
         """Days on the file's clock as its dates or numbers."""
         if self.dated:
-            return pl.Series(days).cast(pl.Int32, strict=False).cast(pl.Date)
+            return as_dates(days)
         return pl.Series(days if self.unit == 1 else np.round(days / self.unit, 12), nan_to_null=True)
 
     def within_a_lifetime(self, days: np.ndarray, what: str, findings: Findings) -> "Rows":
@@ -121,8 +133,8 @@ def _values(parser: Parser, kinds: Mapping[str, str], known: Mapping[str, Column
             near, far = parser.numbers(name)
             columns += [near] if far is None else [near, far.alias(f"_far:{name}")]
         elif kinds[name] == "date":
-            days = pl.Series(name, parser.dates(name, *parser.times(name)))
-            columns.append(days.cast(pl.Int32, strict=False).cast(pl.Date).cast(pl.String))
+            days = parser.dates(name, *parser.times(name))
+            columns.append(as_dates(days).cast(pl.String).alias(name))
         else:
             columns.append(parser.texts(name, known[name].levels if name in known else []))
     frame = parser.places.hstack(columns)
@@ -164,13 +176,13 @@ def _from_zero(rows: Rows, data: Data, findings: Findings) -> Rows:
         np.fmin.at(zero, patient, time if visits.all() else np.where(visits, time, np.nan))
     since = zero[patient]
     time = np.where(np.isnan(time), since, time)
-    frame = rows.frame.with_columns(_zero=pl.Series(since), _time=pl.Series(time), _day=pl.Series(snap(time - since)))
-    if rows.timed and data.zero is None and "_follow_up" in frame and not rows.dated:
-        late = rows.having(frame).places((frame["_day"] == 0).to_numpy() & (since != 0) & (abs(since) < 7000))
+    rows = rows.with_columns(_zero=since, _time=time, _day=snap(time - since))
+    if rows.timed and data.zero is None and "_follow_up" in rows.frame and not rows.dated:
+        late = rows.places((rows["_day"] == 0) & (since != 0) & (abs(since) < 7000))
         check = "Follow-up is counted from a first visit that is not at time 0; if it counts from 0, set data.zero = 0"
         findings.add(DOUBTFUL, check, late)
     why = "no visit" if data.zero is None else "no time zero"
-    rows = rows.having(frame).leave_out(np.isnan(zero), why, findings)
+    rows = rows.leave_out(np.isnan(zero), why, findings)
     rows = rows.within_a_lifetime(rows["_day"], "this row's time", findings)
     step, later = np.diff(rows["_patient"]), np.diff(rows["_day"]) >= 0
     if ((step > 0) | ((step == 0) & later)).all():
@@ -194,12 +206,12 @@ def _with_patient_values(rows: Rows, parsers: list[Parser], findings: Findings) 
             differs = (frame[name] != frame[name].gather(source)).fill_null(False).to_numpy()
             remedy = "the patient has another value on another row. Correct one, or name this table's time column"
             findings.add(REFUSED, "Patient rows that disagree", rows.places(differs), remedy, names.header(name))
-            frame = frame.with_columns(frame[c].gather(source) for c in (name, f"_far:{name}") if c in frame)
+            frame = frame.with_columns(frame[c].gather(source) for c in with_far_end(frame, name))
     rows = rows.having(frame)
     if rows.timed:
-        unseen = ~rows.any(rows["_visit"] & ~of_patient)
+        dated = rows["_visit"] & ~of_patient
         if names.study.data.zero is None:
-            return rows.having(frame.with_columns(_visit=pl.Series(rows["_visit"] & ~of_patient)))
-        alone = rows.places(unseen[rows["_patient"]] & rows["_visit"])
+            return rows.with_columns(_visit=dated)
+        alone = rows.places(~rows.any(dated)[rows["_patient"]] & rows["_visit"])
         findings.add(NOTED, "Patients without visits; the patient table's values stand at time zero", alone)
     return rows

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from survpath.cohort.cells.dates import as_dates
 from survpath.cohort.simulate.hcc import follow_hcc
 from survpath.cohort.simulate.planted import PLANTED_MAP, PlantedNode, follow_planted_map
 from survpath.errors import FileError, StudyError, suggest
@@ -86,10 +87,10 @@ def _dated(rounds: list[pl.DataFrame], entry: np.ndarray, end: np.ndarray, died:
     ids = "P" + pl.int_range(1, len(entry) + 1, eager=True).cast(pl.String).str.zfill(7)
     return rows.select(
         ids.gather(who).alias("patient"),
-        (rows["day"] + pl.Series(entry[who])).cast(pl.Int32).cast(pl.Date).alias("date"),
+        as_dates(rows["day"].to_numpy() + entry[who]).alias("date"),
         pl.exclude("patient", "day"),
         died=pl.Series(died[who], dtype=pl.Int8),
-        last_contact=pl.Series((entry + end)[who]).cast(pl.Int32).cast(pl.Date),
+        last_contact=as_dates((entry + end)[who]),
     )
 
 

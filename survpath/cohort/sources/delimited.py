@@ -64,9 +64,7 @@ def _in_memory(rows: pl.LazyFrame, body: bytes, delimiter: str, top: list[list[s
         if full and frame.height + len(top) == body.count(b"\n") + 1 and f'{delimiter} "'.encode() not in body:
             return frame.lazy()
     records = _checked(_records(io.StringIO(body.decode()), delimiter, file), len(top), top[-1], file)
-    return pl.DataFrame(
-        list(records), schema=dict.fromkeys(map(str, range(len(top[-1]))), pl.String), orient="row"
-    ).lazy()
+    return pl.LazyFrame(list(records), rows.collect_schema(), orient="row")
 
 
 def _verify(rows: pl.LazyFrame, file: Path, encoding: str, delimiter: str, top: list[list[str]]) -> None:

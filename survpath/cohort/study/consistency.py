@@ -107,7 +107,7 @@ def _check_names(study: Study) -> None:
                     f"features.{name} reads '{shared[0]}', as does treatments.{treated[shared[0]]}. "
                     "A treatment is never a splitting feature: remove one of the two."
                 )
-    read = names.inputs(column for columns in names.features.values() for column in columns)
+    read = names.feature_sources
     for name in study.data.carry_months if isinstance(study.data.carry_months, dict) else ():
         if names.spell(name) not in (*read, *study.rename):
             raise StudyError(
@@ -119,14 +119,12 @@ def _check_names(study: Study) -> None:
 
 def refuse_outcomes(names: Names, columns: list[str], place: str) -> None:
     """Nothing that predicts may read the outcome, nor the ID, which would then be saved in a model."""
-    data, read = names.study.data, names.header_keys(columns)
+    data = names.study.data
     for key, column in {**data.outcome_columns(), "patient": data.patient}.items():
-        if column and names.header_keys([names.spell(column)]) & read:
-            found = next(
-                n for n in names.inputs(columns) if names.header_keys([n]) & names.header_keys([names.spell(column)])
-            )
+        barred = names.header_keys([names.spell(column)] if column else [])
+        if found := [name for name in names.inputs(columns) if names.header_keys([name]) & barred]:
             what = "identifies the patient" if key == "patient" else "is part of the outcome"
-            raise StudyError(f"{place} reads '{found}', which {what} (data.{key}). Remove it.")
+            raise StudyError(f"{place} reads '{found[0]}', which {what} (data.{key}). Remove it.")
     if reserved := [name for name in (*columns, *names.inputs(columns)) if name.startswith(("_", "^", "*"))]:
         raise StudyError(
             f"{place}: names that start with _, ^ or * are reserved. Give '{reserved[0]}' another under [rename]."

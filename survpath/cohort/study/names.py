@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.expressions import columns_of
@@ -37,6 +38,8 @@ class Names:
             for name, rules in study.features.items()
         }
         self.treatments = {name: self.read_by(sql) for name, sql in study.treatments.items()}
+        self.feature_sources = self.inputs(chain.from_iterable(self.features.values()))  # in the file
+        self.treatment_columns = _once(chain.from_iterable(self.treatments.values()))
 
     def spell(self, name: str) -> str:
         spelling = self._spellings.setdefault(name_key(name), name)

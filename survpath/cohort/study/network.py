@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from survpath.cohort.study.maps import Months
 from survpath.cohort.study.section import Section
-
-Months = Annotated[float, Meta(gt=0, le=1200)]
 
 
 class OtherOutcome(Section, frozen=True):
