@@ -89,9 +89,8 @@ class OutlookPanel(Panel):
     def _path(self, slices: np.ndarray, visited: np.ndarray) -> list[Place]:
         """From the root. A cascade's path also runs through the slices that the patient missed."""
         nodes = self.model.map.nodes
-        path = list(
-            {slice_: node for slice_, node in zip(slices, visited.tolist(), strict=True) if node != OFF_MAP}.values()
-        )
+        newest = {slice_: node for slice_, node in zip(slices, visited.tolist(), strict=True) if node != OFF_MAP}
+        path = list(newest.values())
         if path and self.model.map.method == "cascade":
             path = path[-1:]
             while parent := nodes[path[0]].parent:
@@ -100,10 +99,7 @@ class OutlookPanel(Panel):
 
 
 def _lines(node: Node | None, outlook: Outlook | None) -> list[Line]:
-    lines = []
-    if node:
-        curve = node.prognosis
-        lines.append(Line(f"Node {node.name}", BLUE, curve.months, curve.survival, curve.lower, curve.upper))
+    lines = [Line.of(node, BLUE)] if node else []
     if outlook and np.isfinite(outlook.risk[-1]):
         lines.append(Line("Individual estimate", INK, *outlook.curve(-1), dashed=True))
     return lines

@@ -17,7 +17,7 @@ from survpath.cohort.reading.findings import RowError
 from survpath.cohort.reading.rows import Rows
 from survpath.cohort.study.names import Names
 from survpath.model.schema import Schema
-from survpath.words import sentence
+from survpath.words import labelled, sentence
 
 TREATMENT = "Treatment given at this visit"
 _NO_YES = [("0", "no"), ("1", "yes")]
@@ -62,19 +62,14 @@ class VisitForm:
             zero=Field(names.header(zero), study.labels.get(zero, "Time zero"), unit=unit) if zero else None,
             dated=dated and bool(time),
         )
-        self._labelled = re.compile(
-            "|".join(rf"(?<![\w']){re.escape(n)}(?![\w'])" for n in columns if n in study.labels)
-        )
-
-    def label(self, name: str) -> str:
-        return self.study.labels.get(name, name)
+        self._labels = {name: label for name, label in study.labels.items() if name in columns}
 
     def labelled(self, text: str) -> str:
         """A sentence of the library's, with labels for column names."""
         text = _FLAG_RULE.sub(
             lambda m: f"{m[1]}: {'no' if '<' in m[2] else 'yes'}" if m[1] in self.flags else m[0], text
         )
-        return self._labelled.sub(lambda match: self.label(match[0]), text).replace(" <= ", " ≤ ")
+        return labelled(text, self._labels).replace(" <= ", " ≤ ")
 
     def when(self, time: date | float | None) -> str:
         if isinstance(time, date):
@@ -119,10 +114,9 @@ class VisitForm:
             choices = _NO_YES
         elif name in self.ranges:
             hint = self._range(name)
+        label = self.study.labels.get(name, name)
         unit = self.study.units.get(name, "")
-        return Field(
-            self.names.header(name), self.label(name), group, column.kind, unit, hint, choices, group != TREATMENT
-        )
+        return Field(self.names.header(name), label, group, column.kind, unit, hint, choices, group != TREATMENT)
 
     def _is_a_tick(self, name: str) -> bool:
         """Whether the column's only use is to record one treatment as 1."""

@@ -1,18 +1,19 @@
 """The picture of a survival map: slices across, median survival up."""
 
+from functools import partial
 from typing import Any
 
 import altair as alt
 
 from survpath.charts import map_words
 from survpath.charts.map_layout import FLAG_WIDTH, NODE_HEIGHT, Layout, lay_out, text_colour, text_width
-from survpath.charts.theme import FAINT, GREY, INK, themed, values
+from survpath.charts.marks import OWN_COLOUR, placed, spanned, texts
+from survpath.charts.theme import FAINT, GREY, INK, themed
 from survpath.maps.map import SurvivalMap
 
 _STAR = "M0,-1.3L.33,-.45L1.24,-.4L.53,.17L.76,1.05L0,.56L-.76,1.05L-.53,.17L-1.24,-.4L-.33,-.45Z"
 _SHAPES = {"chance": "diamond", "incurable": "square", "long-term": _STAR}
-_X, _Y = alt.X("x:Q", scale=None), alt.Y("y:Q", scale=None)
-_COLOUR = alt.Color("colour:N", scale=None)
+_text = partial(texts, aria=False)
 
 
 def map_chart(survival_map: SurvivalMap, *, width: float = 720) -> Any:
@@ -22,17 +23,9 @@ def map_chart(survival_map: SurvivalMap, *, width: float = 720) -> Any:
         *_axes(layout, survival_map.schema.study.slices.months),
         *_links(survival_map, layout),
         *_nodes(survival_map, layout),
+        *_flags(layout),
     ]
-    return themed(alt.layer(*layers, *_flags(layout), width=layout.width, height=layout.height))
-
-
-def _marks(rows: list[dict[str, Any]]) -> Any:
-    return alt.Chart(values(rows)).encode(_X, _Y)
-
-
-def _text(rows: list[tuple[float, float, str]], **style: Any) -> Any:
-    data = [{"x": x, "y": y, "text": text} for x, y, text in rows]
-    return _marks(data).mark_text(aria=False, **style).encode(text="text:N")
+    return themed(alt.layer(*layers, width=layout.width, height=layout.height))
 
 
 def _axes(layout: Layout, slice_months: float) -> list[Any]:
@@ -41,28 +34,27 @@ def _axes(layout: Layout, slice_months: float) -> list[Any]:
     lines += [(-4, y, 0, y, INK) for y in layout.ticks.values()]
     lines += [(x, height, x, height + 4, INK) for x in layout.columns]
     lines += [(0, height, width, height, INK), (0, layout.band, 0, height, INK)]
-    rules = _marks([dict(zip(("x", "y", "x2", "y2", "colour"), line, strict=True)) for line in lines])
+    rules = spanned([dict(zip(("x", "y", "x2", "y2", "colour"), line, strict=True)) for line in lines])
     slices = list(enumerate(layout.columns))
     across = [(x, height + 14, f"S{k}" if k else "Start") for k, x in slices]
-    title = "Time slice (months since time zero)"
     up = [(-7.0, y, f"{months:g}") for months, y in layout.ticks.items()]
     layers = [
-        rules.mark_rule(aria=False).encode(_COLOUR, x2="x2:Q", y2="y2:Q"),
+        rules.mark_rule(aria=False).encode(OWN_COLOUR),
         _text(across),
-        _text([(width / 2, height + 46, title)], fontSize=12),
+        _text([(width / 2, height + 46, "Time slice (months since time zero)")], fontSize=12),
         _text([(-40, (height + layout.band) / 2, "Median survival from the visit, months")], fontSize=12, angle=270),
     ]
     if len(slices) > 1:
         windows = [(x, height + 27, map_words.window(k, slice_months)) for k, x in slices[1:]]
         layers.append(_text(windows, fontSize=10, color=GREY))
-    if len(slices) > 1:  # stripes show which slice a node that stepped aside belongs to
+        # Stripes show which slice a node that stepped aside belongs to.
         half = layout.columns[0]
-        stripes = _marks([{"x": x - half, "x2": x + half, "y": layout.band, "y2": height} for _, x in slices[1::2]])
-        layers.insert(0, stripes.mark_rect(color="#f9fafb", aria=False).encode(x2="x2:Q", y2="y2:Q"))
+        stripes = spanned([{"x": x - half, "x2": x + half, "y": layout.band, "y2": height} for _, x in slices[1::2]])
+        layers.insert(0, stripes.mark_rect(color="#f9fafb", aria=False))
     if layout.band:
         up += [(-7, layout.band / 2 - 6, "Not"), (-7, layout.band / 2 + 6, "reached")]
-        band = _marks([{"x": 0, "y": 0, "x2": width, "y2": layout.band - 2}])
-        layers.insert(0, band.mark_rect(color="#f1f4f7", aria=False).encode(x2="x2:Q", y2="y2:Q"))
+        band = spanned([{"x": 0, "y": 0, "x2": width, "y2": layout.band - 2}])
+        layers.insert(0, band.mark_rect(color="#f1f4f7", aria=False))
     return [*layers, _text(up, align="right")]
 
 
@@ -82,9 +74,9 @@ def _links(survival_map: SurvivalMap, layout: Layout) -> list[Any]:
     ]
     if not rows:
         return []
-    lines = _marks(rows).mark_rule(opacity=0.45 if survival_map.method == "fused" else 0.8, strokeCap="round")
+    lines = spanned(rows).mark_rule(opacity=0.45 if survival_map.method == "fused" else 0.8, strokeCap="round")
     thickness = alt.StrokeWidth("thickness:Q", scale=None)
-    return [lines.encode(_COLOUR, thickness, x2="x2:Q", y2="y2:Q", description="about:N")]
+    return [lines.encode(OWN_COLOUR, thickness, description="about:N")]
 
 
 def _nodes(survival_map: SurvivalMap, layout: Layout) -> list[Any]:
@@ -104,15 +96,12 @@ def _nodes(survival_map: SurvivalMap, layout: Layout) -> list[Any]:
         boxes.append({**corners, **edges, **facts, "colour": colour, "about": f"Node {node.name}"})
         if place.label:
             labels.append({"x": place.x, "y": place.y + 0.5, "text": place.label, "colour": text_colour(place.colour)})
-    layers = []
-    if rules := [(rule.x, rule.y, rule.text) for rule in layout.rules]:
-        halo = _text(rules, fontSize=9, stroke="white", strokeWidth=3, strokeJoin="round", color="white")
-        layers += [halo, _text(rules, fontSize=9)]
-    pills = _marks(boxes).mark_rect(cornerRadius=NODE_HEIGHT / 2, stroke="white", strokeWidth=0.7)
+    halo = _text(layout.rules, fontSize=9, stroke="white", strokeWidth=3, strokeJoin="round", color="white")
+    pills = spanned(boxes).mark_rect(cornerRadius=NODE_HEIGHT / 2, stroke="white", strokeWidth=0.7)
     return [
-        *layers,
-        pills.encode(_COLOUR, x2="x2:Q", y2="y2:Q", description="about:N", tooltip=[f"{name}:N" for name in facts]),
-        _marks(labels).mark_text(fontSize=9, fontWeight="bold", aria=False).encode(_COLOUR, text="text:N"),
+        *([halo, _text(layout.rules, fontSize=9)] if layout.rules else []),
+        pills.encode(OWN_COLOUR, description="about:N", tooltip=[f"{name}:N" for name in facts]),
+        placed(labels).mark_text(fontSize=9, fontWeight="bold", aria=False).encode(OWN_COLOUR, text="text:N"),
     ]
 
 
@@ -131,7 +120,7 @@ def _flags(layout: Layout) -> list[Any]:
         signs.append((x, -13, kind))
         key.append((x + 9, -13.0, map_words.KEY_NODES[kind]))
         x += text_width(map_words.KEY_NODES[kind], 11) + 28
-    points = _marks([{"x": x, "y": y, "shape": _SHAPES[kind]} for x, y, kind in signs])
+    points = placed([{"x": x, "y": y, "shape": _SHAPES[kind]} for x, y, kind in signs])
     style: dict[str, Any] = {"size": 70, "filled": True, "opacity": 1, "stroke": "white", "strokeWidth": 0.6}
     shape = alt.Shape("shape:N", scale=None)
     return [points.mark_point(color=INK, aria=False, **style).encode(shape), _text(key, align="left")]

@@ -8,7 +8,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from survpath.charts.theme import GREY, PALETTE
+from survpath.charts.theme import GREY, PALETTE, Text
 from survpath.maps.map import ROOT, Node, SurvivalMap
 
 PATH_COLOURS = [*PALETTE, "#999933", "#6B3E0E", "#AA4499"]
@@ -22,32 +22,8 @@ _RULE_HEIGHT = 10
 _LONGEST_RULE = 22
 _MOST_LABELS = 16  # in one slice; its smaller nodes are dots
 _DOT = 5
-_TICKS = (
-    12,
-    24,
-    60,
-    120,
-    6,
-    36,
-    3,
-    1,
-    48,
-    96,
-    72,
-    144,
-    180,
-    240,
-    360,
-    600,
-    18,
-    9,
-    30,
-    84,
-    108,
-    132,
-    0.25,
-    0,
-)  # best first
+# Months, best first.
+_TICKS = (12, 24, 60, 120, 6, 36, 3, 1, 48, 96, 72, 144, 180, 240, 360, 600, 18, 9, 30, 84, 108, 132, 0.25, 0)
 
 
 @dataclass(frozen=True)
@@ -72,16 +48,6 @@ class Link:
 
 
 @dataclass(frozen=True)
-class RuleLabel:
-    """The rule of a split, centred beside the node where it holds."""
-
-    node: int
-    x: float
-    y: float
-    text: str
-
-
-@dataclass(frozen=True)
 class Layout:
     width: float
     height: float
@@ -90,7 +56,7 @@ class Layout:
     ticks: dict[float, float]  # y by months
     places: dict[int, Place]  # by position in the map's nodes
     links: list[Link]
-    rules: list[RuleLabel]
+    rules: list[Text]  # of the splits, each centred beside the node where it holds
 
 
 class _Room:
@@ -240,9 +206,7 @@ def _drawn_ancestor(nodes: list[Node], places: dict[int, Place], node: int) -> i
     return node
 
 
-def _rule_labels(
-    nodes: list[Node], places: dict[int, Place], room: _Room, width: float, height: float
-) -> list[RuleLabel]:
+def _rule_labels(nodes: list[Node], places: dict[int, Place], room: _Room, width: float, height: float) -> list[Text]:
     labels = []
     for node in sorted(nodes, key=lambda node: -node.patients):
         if not (node.decision and node.decision.split and (place := places.get(node.children[1])) and place.label):
@@ -255,6 +219,6 @@ def _rule_labels(
             inside = own / 2 < x < width - own / 2 and 5 < y < height - 5
             # It takes room beyond itself too, so that it is plainly nearer to its own node than to any other.
             if inside and room.take(x, y + way * 3, own, _RULE_HEIGHT + 6):
-                labels.append(RuleLabel(node.children[1], x, y + way, text))
+                labels.append((x, y + way, text))
                 break
     return labels

@@ -36,6 +36,12 @@ def survival_12m(prognosis: Prognosis) -> str:
     return words.percent(prognosis.survival_12m) + limits
 
 
+def incidences_12m(prognosis: Prognosis) -> str:
+    """Of the event, and of a competing one."""
+    curves = prognosis.incidence, prognosis.competing_incidence
+    return " / ".join(words.percent(prognosis.at(12, curve)) for curve in curves)
+
+
 def hazard_ratio(value: HazardRatio | None) -> str:
     if value is None or not value.estimable:
         return "not estimable"

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from survpath.maps.map import Node
+
 WIDTH, HEIGHT = 350, 170
 _LONGEST_MONTHS = 60
 _MOST_POINTS = 120
@@ -25,6 +27,11 @@ class Line:
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
     dashed: bool = False
+
+    @classmethod
+    def of(cls, node: Node, colour: str) -> "Line":
+        curve = node.prognosis
+        return cls(f"Node {node.name}", colour, curve.months, curve.survival, curve.lower, curve.upper)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,9 @@
 """One look for every chart. It is applied to each chart, so a user's own Altair theme is left alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from itertools import cycle, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import polars as pl
-
-if TYPE_CHECKING:
-    import altair as alt
 
 # Okabe and Ito's colours without the pale yellow, then two of Paul Tol's; all read apart with colour blindness.
 BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
@@ -18,6 +12,7 @@ INK, GREY, FAINT = "#1c2530", "#66707c", "#e6e9ed"
 FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 WIDTH = 640  # of a plot that fills the text column, with room for its axis
 HALF_WIDTH = 290
+Text = tuple[float, float, str]  # x and y in pixels, and what is written there
 
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal"}
 CONFIG: dict[str, Any] = {
@@ -36,10 +31,8 @@ CONFIG: dict[str, Any] = {
     "line": {"strokeWidth": 1.8},
 }
 
-Chart = TypeVar("Chart", bound="alt.TopLevelMixin")
 
-
-def themed(chart: Chart) -> Chart:
+def themed(chart: Any) -> Any:
     """The finished chart, for a notebook. A report applies the theme itself. A themed chart cannot be nested."""
     return chart.configure(**CONFIG).properties(usermeta={"embedOptions": {"actions": {"editor": False}}})
 
@@ -52,10 +45,3 @@ def values(rows: pl.DataFrame | Iterable[Mapping[str, Any]]) -> Any:
     table = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(list(rows), infer_schema_length=None)
     # As one JSON string, since Altair would otherwise copy and validate each row at every step.
     return {"values": table.write_json(), "format": {"type": "json"}}
-
-
-def colour_scale(labels: Iterable[str], colours: Iterable[str] | None = None) -> alt.Scale:
-    import altair as alt
-
-    domain = list(labels)
-    return alt.Scale(domain=domain, range=list(islice(cycle(PALETTE if colours is None else colours), len(domain))))

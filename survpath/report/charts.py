@@ -9,7 +9,8 @@ from survpath.analyses.nodes import Curves, Transitions, TreatmentCurves
 from survpath.charts import map_words
 from survpath.charts.map_chart import map_chart
 from survpath.charts.map_layout import MINOR_PATH, rank_colours
-from survpath.charts.theme import INK, colour_scale, themed, values
+from survpath.charts.marks import colour_key
+from survpath.charts.theme import INK, themed, values
 from survpath.maps.map import SurvivalMap
 from survpath.prognosis.model import Model, map_of
 from survpath.report.curves import survival_panel
@@ -47,10 +48,9 @@ def _transitions_chart(result: Transitions) -> Any:
         for label, counts in [(result.treatment, result.table["treated"]), ("others", result.table["untreated"])]
         for order, (destination, count) in enumerate(zip(destinations, counts, strict=True))
     ]
-    colours = rank_colours(len(destinations) - 2)
-    test = (
-        f"{'Exact' if result.test.exact else 'Monte Carlo'} test of the table: {words.p_equals(result.test.p_value)}."
-    )
+    colours = [*rank_colours(len(destinations) - 2), INK, MINOR_PATH]
+    kind = "Exact" if result.test.exact else "Monte Carlo"
+    test = f"{kind} test of the table: {words.p_equals(result.test.p_value)}."
     title = alt.Title(f"From {result.node} to the next slice", subtitle=[test, result.note])
     return (
         alt.Chart(values(rows), width=480, height=90, title=title)
@@ -58,7 +58,7 @@ def _transitions_chart(result: Transitions) -> Any:
         .encode(
             alt.X("patients:Q", stack="normalize", title="Share of patients", axis=alt.Axis(format="%", tickCount=5)),
             alt.Y("group:N", sort=None, title=None),
-            alt.Color("destination:N", title=None, scale=colour_scale(destinations, [*colours, INK, MINOR_PATH])),
+            colour_key("destination", dict(zip(destinations, colours, strict=True))),
             order="order:Q",
             tooltip=["destination:N", "patients:Q"],
         )

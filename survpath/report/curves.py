@@ -7,8 +7,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from survpath.charts.marks import OWN_COLOUR, colour_key, texts
 from survpath.charts.plot import month_ticks
-from survpath.charts.theme import GREY, HALF_WIDTH, PALETTE, colour_scale, values
+from survpath.charts.theme import GREY, HALF_WIDTH, PALETTE, values
 from survpath.stats.curves import Curve
 
 _STEPS = 300  # finer than print; it keeps any cohort's chart small, and each patient's own time out of it
@@ -31,7 +32,6 @@ def survival_panel(
     *,
     title: str = "",
     x_title: str = "Months from the visit",
-    y_title: str = "Survival",
     until: float | None = None,
     bands: bool | None = None,
     colours: Sequence[str] = PALETTE,
@@ -56,47 +56,39 @@ def survival_panel(
         counts += [{**look, "months": tick, "count": f"{n:,.0f}"} for tick, n in zip(ticks, numbers, strict=True)]
 
     x = _months(x_title, until, ticks)
-    y: dict[str, Any] = {
-        "title": y_title,
-        "scale": alt.Scale(domain=[0, 1]),
-        "axis": alt.Axis(format="%", tickCount=5, grid=True),
-    }
-    colour = alt.Color("colour:N", scale=None)
     dash = alt.expr(f"{_DASHES}[datum.dash % {len(_DASHES)}]")  # tells apart curves of one colour
     in_row = alt.expr("datum.y")
     gap = 10 + 3 * max(len(str(count["count"])) for count in counts)
-    drawn, key = alt.Chart(values(pl.concat(steps))).encode(x, colour, detail="row:N"), alt.Chart(values(keys))
+    drawn = alt.Chart(values(pl.concat(steps))).encode(x, OWN_COLOUR, detail="row:N")
+    key = alt.Chart(values(keys))
     layers = [
-        drawn.mark_line(interpolate="step-after", strokeDash=dash, aria=False).encode(alt.Y("survival:Q", **y)),
+        drawn.mark_line(interpolate="step-after", strokeDash=dash, aria=False).encode(_share("survival", "Survival")),
         alt.Chart(values(counts)).mark_text(y=in_row, fontSize=10, aria=False).encode(x, text="count:N"),
         key.mark_rule(strokeWidth=3, strokeDash=dash, aria=False).encode(
-            colour, x=alt.value(-gap - 14), x2=alt.value(-gap), y=alt.value(in_row)
+            OWN_COLOUR, x=alt.value(-gap - 14), x2=alt.value(-gap), y=alt.value(in_row)
         ),
         key.mark_text(x=-gap - 19, y=in_row, align="right", fontSize=10, limit=220, aria=False).encode(text="label:N"),
-        alt.Chart(values([{"label": "Number at risk"}]))
-        .mark_text(x=-gap - 14, y=height + 47, align="left", fontSize=10, color=GREY, aria=False)
-        .encode(text="label:N"),
+        texts([(-gap - 14, height + 47, "Number at risk")], align="left", fontSize=10, color=GREY, aria=False),
     ]
     if bands:
         band = drawn.mark_area(interpolate="step-after", opacity=0.14, aria=False)
-        layers.insert(0, band.encode(alt.Y("lower:Q", **y), y2="upper:Q"))
+        layers.insert(0, band.encode(_share("lower", "Survival"), y2="upper:Q"))
     return alt.layer(*layers, width=width, height=height, **({"title": title} if title else {}))
 
 
-def incidence_panel(lines: Mapping[str, tuple[np.ndarray, np.ndarray]], colours: Sequence[str], title: str) -> Any:
+def incidence_panel(lines: Mapping[str, tuple[np.ndarray, np.ndarray]], colours: Mapping[str, str], title: str) -> Any:
     """Cumulative incidence by label, each as its months and shares."""
     rows = pl.concat(
         pl.DataFrame({"label": label, "months": months, "share": shares}) for label, (months, shares) in lines.items()
     )
     until = max(float(months[-1]) for months, _ in lines.values()) or 1.0
-    y_axis = alt.Axis(format="%", tickCount=5, grid=True)
     return (
         alt.Chart(values(rows), title=title, width=HALF_WIDTH, height=170)
         .mark_line(interpolate="step-after", aria=False)
         .encode(
             _months("Months from the visit", until, month_ticks(until, 6)),
-            alt.Y("share:Q", title="Cumulative incidence", scale=alt.Scale(domain=[0, 1]), axis=y_axis),
-            alt.Color("label:N", title=None, scale=colour_scale(lines, colours)).legend(orient="bottom", columns=6),
+            _share("share", "Cumulative incidence"),
+            colour_key("label", colours).legend(orient="bottom", columns=6),
         )
     )
 
@@ -109,6 +101,10 @@ def panel_grid(panels: Sequence[Any], columns: int = 2) -> Any:
 def _months(title: str, until: float, ticks: list[float]) -> alt.X:
     axis = alt.Axis(values=ticks, format=".4~f", labelFlush=False)
     return alt.X("months:Q", title=title, scale=alt.Scale(domain=[0, until], nice=False), axis=axis)
+
+
+def _share(field: str, title: str) -> alt.Y:
+    return alt.Y(f"{field}:Q", title=title).scale(domain=[0, 1]).axis(format="%", tickCount=5, grid=True)
 
 
 def _steps(curve: Curve, until: float) -> pl.DataFrame:

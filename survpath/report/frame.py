@@ -23,6 +23,7 @@ from survpath.files.atomic import PathLike, write_file
 from survpath.files.tables import table_bytes, workbook_bytes
 from survpath.report import figures
 from survpath.report.blocks import Block, Bullets, Figure, Format, Part, Table, Text
+from survpath.report.columns import Columns, tabulate
 
 
 @dataclass
@@ -73,6 +74,10 @@ class Section:
         """
         stem = self._stem(name, self.report.tables)
         return self._add(Table(stem, shown, caption, formats or {}, note, data, folded))
+
+    def table_of(self, name: str, data: pl.DataFrame, caption: str, columns: Columns, **options: Any) -> Self:
+        """A table with a row for each of `data`, which is what it exports."""
+        return self.table(name, tabulate(data, columns), caption, data=data, **options)
 
     def part(self, template: str, content: Any) -> Self:
         return self._add(Part(template, content))

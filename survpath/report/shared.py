@@ -1,4 +1,4 @@
-"""The calibration chart and the baseline table, which the reports on maps and on networks both have."""
+"""What several reports have: the calibration chart, the baseline table, and where a model was tested."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,10 +7,16 @@ import altair as alt
 import polars as pl
 
 from survpath import words
+from survpath.charts.marks import colour_key
 from survpath.charts.theme import GREY, values
 from survpath.cohort.study import Study
 from survpath.report.frame import Section
-from survpath.validation.predictors import TRAINING
+from survpath.validation.predictors import HELD_OUT, TRAINING
+
+
+def tested_in(cohort: str) -> str:
+    """To open a sentence."""
+    return "On held-out patients" if cohort == HELD_OUT else f"In {cohort}"
 
 
 def calibration_panel(groups: pl.DataFrame, title: alt.Title, months: float, colours: Mapping[str, str]) -> Any:
@@ -19,7 +25,7 @@ def calibration_panel(groups: pl.DataFrame, title: alt.Title, months: float, col
     axis = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1], labelFlush=False)
     x = alt.X("predicted:Q", title=f"Predicted survival at {months:g} months", scale=unit, axis=axis)
     y = alt.Y("observed:Q", title="Observed survival", scale=unit, axis=axis)
-    colour = alt.Color("system:N", title=None, scale=alt.Scale(domain=list(colours), range=list(colours.values())))
+    colour = colour_key("system", colours)
     perfect = alt.Chart(values([{"predicted": end, "observed": end} for end in (0, 1)])).encode(x, y)
     points = alt.Chart(values(groups.select("system", "predicted", "observed", "lower", "upper")))
     points = points.encode(x, colour if len(colours) > 1 else colour.legend(None))

@@ -22,21 +22,17 @@ def map_text(model: Model) -> str:
     rows = []
     for label, index in labelled:
         node = survival_map.nodes[index]
+        prognosis = node.prognosis
         if node.borrowed_from is None:
-            at_one_year = _incidences(node) if competes else words.percent(node.prognosis.survival_12m)
-            outlook = at_one_year, map_words.median(node.prognosis.median)
+            at_one_year = map_words.incidences_12m(prognosis) if competes else words.percent(prognosis.survival_12m)
+            outlook = at_one_year, map_words.median(prognosis.median)
         else:
             outlook = "", f"too few: as {survival_map.nodes[node.borrowed_from].name}"
         rows.append((label, f"{node.patients:,}", f"{node.deaths:,}", *outlook, flags[index] or ""))
     footer = "\nSurvival counts from each visit. NR: not reached. Add --node NAME for the reasons at one node."
     footer += f"\n{_NET}" if competes else ""
-    return "\n".join(
-        [
-            *(_card(survival_map.card) if survival_map.card else []),
-            text_table(rows, headers, flush_right=headers[1:4]),
-            footer,
-        ]
-    )
+    card = _card(survival_map.card) if survival_map.card else []
+    return "\n".join([*card, text_table(rows, headers, flush_right=headers[1:4]), footer])
 
 
 def node_text(model: Model, name: str) -> str:
@@ -55,16 +51,11 @@ def node_text(model: Model, name: str) -> str:
         f"Median months: {map_words.median(prognosis.median)}, with {prognosis.median.at_risk:,} then at risk",
     ]
     if prognosis.incidence is not None:
-        lines += [_NET, f"Event / competing event by 12 months: {_incidences(node)}"]
+        lines += [_NET, f"Event / competing event by 12 months: {map_words.incidences_12m(prognosis)}"]
     for key in (key for key in model.map.key_nodes if key.node == index):
         lacks = f" (nearest; it lacks {words.listed(worded(key.lacks))})" if key.lacks else ""
         lines.append(f"{map_words.KEY_NODES[key.kind]}{lacks}: {key.in_words()}")
     return "\n".join([*lines, *_decision(node)])
-
-
-def _incidences(node: Node) -> str:
-    curves = node.prognosis.incidence, node.prognosis.competing_incidence
-    return " / ".join(words.percent(node.prognosis.at(12, curve)) for curve in curves)
 
 
 def _decision(node: Node) -> Iterator[str]:

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
 from survpath import fit, read
 from survpath.analyses.effects import analyse_effects
 from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.model.notes import Note
 from survpath.report.effects import effects_report
+from survpath.treatment.nodes import NodeEffect
 from survpath.treatment.simulation import Scenario, simulate_treatment, simulate_treatment_visits
 
 
@@ -25,9 +29,24 @@ def test_the_report_finds_a_planted_modifier_and_keeps_text_as_text(open_page):
     assert "case-" not in report.html()
 
 
-def test_visit_histories_get_effects_by_node():
-    report = effects_report(analyse_effects(read(*simulate_treatment_visits(600)), "therapy", learner="cox"))
-    assert {"map", "nodes"} <= {figure.name for figure in report.figures}
+@pytest.fixture(scope="module")
+def by_visit():
+    return analyse_effects(read(*simulate_treatment_visits(600)), "therapy", learner="cox")
+
+
+def test_visit_histories_get_effects_by_node(by_visit):
+    assert {"map", "nodes"} <= {figure.name for figure in effects_report(by_visit).figures}
+
+
+def test_a_node_without_an_estimate_gives_its_reason_as_text(by_visit, tmp_path):
+    reason = Note.of("few in arm", patients=1, arm="treated", needed=10)
+    first, *others = by_visit.nodes
+    unsure = NodeEffect(first.node, first.name, treated=1, untreated=9, reason=reason)
+    report = effects_report(replace(by_visit, nodes=[unsure, *others]))
+    report.save(tmp_path / "page.html", export=tmp_path)
+    assert f"cannot tell: {reason}" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert str(reason) in pl.read_csv(tmp_path / "table-nodes.csv")["reason"]
+    assert str(reason) in pl.read_excel(tmp_path / "tables.xlsx", sheet_name="nodes")["reason"]
 
 
 def test_a_model_of_another_study_is_refused():

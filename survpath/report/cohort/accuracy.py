@@ -13,24 +13,28 @@ from survpath.report.cohort import accuracy_charts
 from survpath.report.cohort.maps import add_map, node_panels
 from survpath.report.cohort.patients import follow_up
 from survpath.report.cohort.stability import ratios_by_split
+from survpath.report.columns import Columns, interval, tabulate
 from survpath.report.frame import Report, Section
+from survpath.report.shared import tested_in
 from survpath.validation.predictors import HELD_OUT, TRAINING
 
 _OUTCOMES = {"better": "better than", "no clear difference": "not clearly different from", "worse": "worse than"}
+_c_index = interval("c_index", 3)
+_lead = interval("difference", 3, signed=True)
 
 
 def findings(analysis: CohortAnalysis) -> Iterator[str]:
     """The verdict, with its figures for each staging system put into one plain sentence a cohort."""
     comparison = analysis.comparison
     yield comparison.verdict.advice
-    yield from _against_staging(comparison, HELD_OUT, "On held-out patients")
+    yield from _against_staging(comparison, HELD_OUT)
     for sentences in comparison.verdict.accuracy.values():
         yield from sentences
     for name in list(analysis.cohorts)[1:]:
-        yield from _against_staging(comparison, name, f"In {name}")
+        yield from _against_staging(comparison, name)
 
 
-def _against_staging(comparison: Comparison, cohort: str, where: str) -> Iterator[str]:
+def _against_staging(comparison: Comparison, cohort: str) -> Iterator[str]:
     staging = [name for name, kind in comparison.kinds.items() if kind == "staging"]
     rows = comparison.overall_differences.filter(pl.col("versus").is_in(staging), cohort=cohort).drop_nulls("p_value")
     models_by_result: dict[str, list[str]] = {}
@@ -46,17 +50,15 @@ def _against_staging(comparison: Comparison, cohort: str, where: str) -> Iterato
         for result, models in models_by_result.items()
     ]
     if clauses:
-        yield f"{where}, {'; '.join(clauses)}."
+        yield f"{tested_in(cohort)}, {'; '.join(clauses)}."
     elif not staging and cohort == HELD_OUT:
         yield "No staging system was compared. To compare one, name it under [staging] in the study file."
 
 
 def saved_model_findings(analysis: CohortAnalysis) -> Iterator[str]:
     if saved := analysis.saved:
-        rows = saved.overall.drop_nulls("c_index").select("system", "c_index", "lower", "upper").rows()
-        figures = ", ".join(
-            f"{map_words.METHODS[name]} {words.interval(c, low, high, 3)}" for name, c, low, high in rows
-        )
+        rows = saved.overall.drop_nulls("c_index").to_dicts()
+        figures = ", ".join(f"{map_words.METHODS[row['system']]} {_c_index(row)}" for row in rows)
         yield (
             f"The saved model was fitted on other patients or with other settings. Its mean C-index here: "
             f"{figures or 'not estimable'}. Every other finding is about models fitted on this cohort."
@@ -122,7 +124,7 @@ def add_external(report: Report, analysis: CohortAnalysis) -> None:
 
 
 def _add_scores(section: Section, comparison: Comparison, cohorts: list[str], where: str) -> None:
-    cohort, labels = cohorts[0], comparison.labels
+    cohort = cohorts[0]
     overall = comparison.overall.filter(pl.col("cohort").is_in(cohorts))
     scored = overall.filter(cohort=cohort).drop_nulls("c_index")
     if not scored.height:
@@ -136,15 +138,18 @@ def _add_scores(section: Section, comparison: Comparison, cohorts: list[str], wh
         caption = f"Harrell's C {where}, by slice. Slices with too few deaths for an interval are left out."
         section.figure(f"c-by-slice-{cohort}", accuracy_charts.slices_chart(comparison, cohort), caption)
     scores = comparison.scores.filter(pl.col("system").is_in(scored["system"].to_list()), cohort=cohort)
-    shown = scores.sort("slice", maintain_order=True).select(
-        Slice="slice",
-        System=pl.col("system").replace(labels),
-        Patients="patients",
-        Deaths="deaths",
-        Visits="visits",
-        **{"C-index (95% CI)": _interval("c_index"), "AUC": pl.col("auc"), "Brier score": pl.col("brier")},
-        Note=pl.col("note").fill_null(""),
-    )
+    columns: Columns = {
+        "Slice": "slice",
+        "System": lambda row: comparison.labels[row["system"]],
+        "Patients": "patients",
+        "Deaths": "deaths",
+        "Visits": "visits",
+        "C-index (95% CI)": _c_index,
+        "AUC": "auc",
+        "Brier score": "brier",
+        "Note": lambda row: row["note"] or "",
+    }
+    shown = tabulate(scores.sort("slice", maintain_order=True), columns)
     formats = dict.fromkeys(("AUC", "Brier score"), ".3f")
     data = comparison.table().filter(pl.col("cohort").is_in(cohorts))
     section.table(f"by-slice-{cohort}", shown, f"Accuracy {where}, by slice.", formats, data=data, folded=True)
@@ -153,21 +158,18 @@ def _add_scores(section: Section, comparison: Comparison, cohorts: list[str], wh
 def _add_overall(section: Section, comparison: Comparison, overall: pl.DataFrame, cohort: str, where: str) -> None:
     own = overall.filter(cohort=cohort)
     training = dict(overall.filter(cohort=TRAINING).select("system", "c_index").rows())
-    rows = [
-        {
-            "System": comparison.labels[row["system"]],
-            "Patients": row["patients"],
-            "C-index (95% CI)": words.interval(row["c_index"], row["lower"], row["upper"], 3),
-            **({"In training": training.get(row["system"])} if training else {}),
-            "Uno's C": row["uno_c"],
-            "AUC": row["auc"],
-            "Brier score": row["brier"],
-        }
-        for row in own.drop_nulls("c_index").to_dicts()
-    ]
+    columns: Columns = {
+        "System": lambda row: comparison.labels[row["system"]],
+        "Patients": "patients",
+        "C-index (95% CI)": _c_index,
+        **({"In training": lambda row: training.get(row["system"])} if training else {}),
+        "Uno's C": "uno_c",
+        "AUC": "auc",
+        "Brier score": "brier",
+    }
     section.table(
         f"accuracy-{cohort}",
-        pl.DataFrame(rows),
+        tabulate(own.drop_nulls("c_index"), columns),
         f"Accuracy {where}, as means over slices.",
         dict.fromkeys(("In training", "Uno's C", "AUC", "Brier score"), ".3f"),
         note=f"Uno's C, AUC and Brier score are at {comparison.horizon:g} months; a lower Brier score is better. "
@@ -186,9 +188,8 @@ def _add_differences(section: Section, comparison: Comparison, cohort: str, wher
     differences = comparison.overall_differences.filter(cohort=cohort).drop_nulls("difference")
     rows: dict[str, dict[str, str]] = {}
     for row in sorted(differences.to_dicts(), key=lambda row: order.index(row["versus"])):
-        lead = words.interval(row["difference"], row["lower"], row["upper"], 3, signed=True)
         cells = rows.setdefault(row["versus"], {"Against": labels[row["versus"]]})
-        cells[labels[row["system"]]] = f"{lead}\n{row['outcome']}, {words.p_equals(row['adjusted_p'])}"
+        cells[labels[row["system"]]] = f"{_lead(row)}\n{row['outcome']}, {words.p_equals(row['adjusted_p'])}"
     if rows:
         columns = ["Against", *(labels[name] for name in order if name in differences["system"])]
         section.table(
@@ -212,9 +213,3 @@ def _add_calibration(section: Section, comparison: Comparison, cohort: str, wher
     shown = groups.select(System=pl.col("system").replace(comparison.labels), Visits="rows", **shares)
     formats = dict.fromkeys(shares, ".1%")
     section.table(f"calibration-{cohort}", shown, "The points of that figure.", formats, data=groups, folded=True)
-
-
-def _interval(name: str) -> pl.Expr:
-    return pl.struct(name, "lower", "upper").map_elements(
-        lambda row: words.interval(row[name], row["lower"], row["upper"], 3), pl.String
-    )

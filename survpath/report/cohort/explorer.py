@@ -13,11 +13,8 @@ from survpath.maps.map import Node, SurvivalMap
 def explorer(survival_map: SurvivalMap, figure: str) -> dict[str, Any]:
     """The content of `explorer.html`, for the map drawn in the figure of that name."""
     nodes, colours = survival_map.nodes, node_colours(survival_map)
-    curves = [node.prognosis for node in nodes]
-    lines = [
-        Line("", colour, c.months, c.survival, c.lower, c.upper) for c, colour in zip(curves, colours, strict=True)
-    ]
-    plot = Plot(lines[:1], max(float(curve.months[-1]) for curve in curves) or 1.0)
+    lines = [Line.of(node, colour) for node, colour in zip(nodes, colours, strict=True)]
+    plot = Plot(lines[:1], max(float(line.months[-1]) for line in lines) or 1.0)
     onward: list[list[str]] = [[] for _ in nodes]
     for edge in survival_map.edges:
         onward[edge.source].append(f"{nodes[edge.target].name} ({edge.patients:,})")

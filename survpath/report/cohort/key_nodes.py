@@ -9,7 +9,6 @@ from survpath import words
 from survpath.analyses.cohort_report import CohortAnalysis, MapResults
 from survpath.analyses.nodes import reading_order
 from survpath.charts import map_words
-from survpath.maps.map import KeyNode
 from survpath.model.notes import worded
 from survpath.report.frame import Report, Section
 
@@ -96,18 +95,16 @@ def _add_transfers(section: Section, method: str, results: MapResults, treatment
         adjusted = {f"adjusted_{field}": getattr(effect, field) for field in _EFFECT_FIELDS}
         for treated, side in ((True, key.treated), (False, key.untreated)):
             counts = msgspec.structs.asdict(side)
-            total = sum(counts.values())
+            total = sum(counts.values()) or 1
             data.append(
                 {"node": name, "qualifies": not key.lacks, "treated": treated, **counts, **test._asdict(), **adjusted}
             )
+            title = f"{name} (nearest)" if key.lacks else name
             rows.append(
                 {
-                    "Node": _title(name, key) if treated else "",
+                    "Node": title if treated else "",
                     "Treatment": treatment if treated else f"no {treatment}",
-                    **{
-                        label: f"{counts[end]:,} ({counts[end] / max(total, 1):.0%})"
-                        for end, label in _OUTCOMES.items()
-                    },
+                    **{label: f"{counts[end]:,} ({counts[end] / total:.0%})" for end, label in _OUTCOMES.items()},
                     "p": words.p_value(test.p_value) if treated else "",
                 }
             )
@@ -120,10 +117,6 @@ def _add_transfers(section: Section, method: str, results: MapResults, treatment
             "It does not allow for the node having been picked out.",
             data=pl.DataFrame(data, infer_schema_length=None),
         )
-
-
-def _title(name: str, key: KeyNode) -> str:
-    return f"{name} (nearest)" if key.lacks else name
 
 
 def _names(results: MapResults, kind: str) -> list[str]:

@@ -86,10 +86,8 @@ def add_map(section: Section, name: str, survival_map: SurvivalMap) -> None:
         caption.append(f"Not drawn: {words.counted(small, 'node')} with too few patients for a curve.")
     section.figure(f"{name}-map", map_chart(survival_map), " ".join(caption))
     section.part("explorer.html", explorer(survival_map, section.report.figures[-1].name))
-    flags = dict(zip((node.name for node in nodes), survival_map.flags(), strict=True))
-    rows = [
-        _node_row(survival_map, node, flags[node.name]) for node in sorted(nodes, key=reading_order) if node.patients
-    ]
+    flagged = sorted(zip(nodes, survival_map.flags(), strict=True), key=lambda pair: reading_order(pair[0]))
+    rows = [_node_row(survival_map, node, flag) for node, flag in flagged if node.patients]
     shown = pl.DataFrame(rows, infer_schema_length=None)
     caption_ = f"Every node of the {map_words.METHODS[method]}."
     note = "Intervals are 95%. NR: not reached. A patient who moved within a slice counts in each node they were in."
@@ -147,7 +145,7 @@ def _incidence(survival_map: SurvivalMap, by_slice: Mapping[int, Curves]) -> Any
         names = list(by_slice[slice_].curves)
         for title, field in [("death", "incidence"), ("competing event", "competing_incidence")]:
             lines = {name: (nodes[name].months, getattr(nodes[name], field)) for name in names}
-            panels.append(incidence_panel(lines, [colours[name] for name in names], f"Slice {slice_}: {title}"))
+            panels.append(incidence_panel(lines, {name: colours[name] for name in names}, f"Slice {slice_}: {title}"))
     return panel_grid(panels)
 
 
@@ -173,8 +171,7 @@ def _node_row(survival_map: SurvivalMap, node: Node, flag: str | None) -> dict[s
         "Median, months": map_words.median(prognosis.median) if own else None,
     }
     if prognosis.incidence is not None:
-        incidences = (prognosis.at(12, line) for line in (prognosis.incidence, prognosis.competing_incidence))
-        row["Death / competing event by 12 months"] = " / ".join(map(words.percent, incidences)) if own else None
+        row["Death / competing event by 12 months"] = map_words.incidences_12m(prognosis) if own else None
     return row | {"Key node": flag or ""}
 
 
@@ -191,7 +188,7 @@ def _add_card(section: Section, survival_map: SurvivalMap, card: Card, months: f
     own = [node for node in survival_map.nodes[1:] if node.borrowed_from is None]
     for node in own:
         slice_, survival, median = f"S{node.slice}", node.prognosis.survival_12m, node.prognosis.median
-        points = node.condition.removesuffix(" points").removesuffix(" point")
+        points = _points(survival_map, node)
         alive = ">99%" if (survival or 0) > 0.99 else words.percent(survival)
         row = cells.setdefault(slice_, {"Slice": slice_, "Months": map_words.window(node.slice, months)})
         row[node.name.removeprefix(slice_)] = f"{points}\n{alive}, {'≥' * (median.months is None)}{median.at_least:.0f}"
@@ -200,3 +197,13 @@ def _add_card(section: Section, survival_map: SurvivalMap, card: Card, months: f
     note = "A slice that is not listed had too few patients, and uses the row before it."
     data = node_table(survival_map)[1:].select("node", "slice", "condition", "survival_12m", "median_months")
     section.table("card-bands", bands, caption, note=note if len(own) < data.height else "", data=data)
+
+
+def _points(survival_map: SurvivalMap, node: Node) -> str:
+    """The totals that lead to a node of the fused map."""
+    lowest = node.lowest_points or 0
+    starts = (other.lowest_points or 0 for other in survival_map.nodes if other.slice == node.slice)
+    highest = min((start - 1 for start in starts if start > lowest), default=None)
+    if highest is None:
+        return f"{lowest} or more" if lowest else node.condition
+    return f"{lowest}" if highest == lowest else f"{lowest} to {highest}"

@@ -10,7 +10,8 @@ from survpath import words
 from survpath.analyses.cohort_report import CohortAnalysis
 from survpath.analyses.summary import Summary
 from survpath.charts.map_layout import MINOR_PATH
-from survpath.charts.theme import BLUE, INK, ORANGE, SKY, colour_scale, values
+from survpath.charts.marks import colour_key
+from survpath.charts.theme import BLUE, INK, ORANGE, SKY, values
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, Section
 from survpath.report.shared import add_baseline
@@ -107,20 +108,17 @@ def _per_cohort(table: pl.DataFrame, analysis: CohortAnalysis) -> pl.DataFrame:
 
 
 def _attendance_chart(attendance: pl.DataFrame, states: dict[str, tuple[str, str]]) -> Any:
-    labels, colours = zip(*states.values(), strict=True)
     rows = pl.concat(
         attendance.select("slice", patients=state, state=pl.lit(label), order=order)
-        for order, (state, label) in enumerate(zip(states, labels, strict=True))
+        for order, (state, (label, _)) in enumerate(states.items())
     )
     return (
         alt.Chart(values(rows), width=520, height=190)
         .mark_bar(aria=False)
         .encode(
-            alt.X("slice:O", title="Time slice", axis=alt.Axis(labelAngle=0, labelOverlap=True)).scale(
-                paddingInner=0.25
-            ),
+            alt.X("slice:O", title="Time slice").axis(labelAngle=0, labelOverlap=True).scale(paddingInner=0.25),
             alt.Y("patients:Q", title="Patients", axis=alt.Axis(tickCount=5)),
-            alt.Color("state:N", title=None, scale=colour_scale(labels, colours)),
+            colour_key("state", dict(states.values())),
             order="order:Q",
         )
     )

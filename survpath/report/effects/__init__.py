@@ -34,12 +34,7 @@ def effects_report(analysis: EffectsAnalysis) -> Report:
 
 def _question(section: Section, analysis: EffectsAnalysis) -> None:
     section.text(said.question(analysis)).heading("Assumptions").bullets(said.assumptions(analysis))
-    flow = pl.DataFrame(
-        [(s.step, s.patients, s.rows) for s in analysis.trial.flow], ["Step", "Patients", "Visits"], orient="row"
-    )
-    if said.unit(analysis) == "visits":
-        section.table(
-            "flow", flow, "Who was compared.", note="A patient with several visits can count in several lines."
-        )
-    else:
-        section.table("flow", flow.drop("Visits"), "Who was compared.")
+    flow = pl.DataFrame({"Step": s.step, "Patients": s.patients, "Visits": s.rows} for s in analysis.trial.flow)
+    by_visit = said.unit(analysis) == "visits"
+    note = "A patient with several visits can count in several lines." if by_visit else ""
+    section.table("flow", flow if by_visit else flow.drop("Visits"), "Who was compared.", note=note)

@@ -5,8 +5,10 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from survpath.charts.theme import BLUE, GREEN, GREY, HALF_WIDTH, PALETTE, VERMILION, colour_scale, values
-from survpath.report.curves import month_ticks, panel_grid, survival_panel
+from survpath.charts.marks import colour_key, shape_key
+from survpath.charts.plot import month_ticks
+from survpath.charts.theme import BLUE, GREEN, GREY, HALF_WIDTH, PALETTE, VERMILION, values
+from survpath.report.curves import panel_grid, survival_panel
 from survpath.stats.curves import Curve
 
 ARMS = {"not treated": VERMILION, "treated": BLUE}
@@ -29,15 +31,14 @@ def forest(rows: pl.DataFrame, horizon: float, reference: float | None = None) -
 
 def balance(table: pl.DataFrame) -> Any:
     table = table.drop_nulls().sort(pl.col("before").abs(), descending=True).head(30)
-    stages = {"before": "before weighting", "after": "after weighting"}
-    points = alt.Chart(values(table.rename(stages).unpivot(index="finding"))).mark_point(
-        filled=True, size=50, opacity=0.9
-    )
+    before, after = "before weighting", "after weighting"
+    rows = table.rename({"before": before, "after": after}).unpivot(index="finding")
+    points = alt.Chart(values(rows)).mark_point(filled=True, size=50, opacity=0.9)
     points = points.encode(
         alt.X("value:Q", title="Standardised difference, treated less untreated"),
         _labels("finding", table),
-        alt.Color("variable:N", title=None, scale=colour_scale(stages.values(), [GREY, BLUE])),
-        alt.Shape("variable:N", title=None, scale=alt.Scale(domain=list(stages.values()), range=["diamond", "circle"])),
+        colour_key("variable", {before: GREY, after: BLUE}),
+        shape_key("variable", {before: "diamond", after: "circle"}),
     )
     limits = [_line_at(limit, strokeDash=[4, 3]) for limit in (-0.1, 0.1)]
     return alt.layer(_line_at(0), *limits, points, width=_WIDTH, height=17 * table.height + 6)
@@ -49,14 +50,10 @@ def overlap(table: pl.DataFrame, bounds: tuple[float, float]) -> Any:
         table.select("from", "to", arm=pl.lit(arm), zero=0, share=sign * pl.col(column) / pl.col(column).sum())
         for arm, column, sign in (("treated", "treated", 1), ("not treated", "untreated", -1))
     )
-    bars = alt.Chart(values(shares)).mark_rect(stroke="white", strokeWidth=0.5)
-    bars = bars.encode(
-        alt.X("from:Q", title="Chance of being treated, from the findings", axis=alt.Axis(format="%", tickCount=8)),
-        alt.Y(
-            "share:Q", title="Share of the arm", axis=alt.Axis(labelExpr="format(abs(datum.value), '.0%')", tickCount=6)
-        ),
-        alt.Color("arm:N", title=None, scale=colour_scale(ARMS, ARMS.values())),
-        x2="to:Q",
+    bars = _bins(shares).encode(
+        alt.X("from:Q", title="Chance of being treated, from the findings").axis(format="%", tickCount=8),
+        alt.Y("share:Q", title="Share of the arm").axis(labelExpr="format(abs(datum.value), '.0%')", tickCount=6),
+        colour_key("arm", ARMS),
         y2="zero:Q",
     )
     limits = [_line_at(bound, strokeDash=[4, 3]) for bound in bounds if bound <= table["to"][-1]]
@@ -64,15 +61,11 @@ def overlap(table: pl.DataFrame, bounds: tuple[float, float]) -> Any:
 
 
 def gains(table: pl.DataFrame, horizon: float, unit: str) -> Any:
-    stacked = table.with_columns(top=pl.col("rows").cum_sum().over("from")).with_columns(
-        foot=pl.col("top") - pl.col("rows")
-    )
-    bars = alt.Chart(values(stacked)).mark_rect(stroke="white", strokeWidth=0.5)
-    bars = bars.encode(
+    top = pl.col("rows").cum_sum().over("from")
+    bars = _bins(table.with_columns(top=top, foot=top - pl.col("rows"))).encode(
         alt.X("from:Q", title=f"Predicted months gained by treatment, of the next {horizon:g}"),
         alt.Y("top:Q", title=unit.capitalize()),
-        alt.Color("recommendation:N", title=None, scale=colour_scale(_ADVICE, _ADVICE.values())),
-        x2="to:Q",
+        colour_key("recommendation", _ADVICE),
         y2="foot:Q",
     )
     return alt.layer(bars, _line_at(0), width=_WIDTH + 80, height=190)
@@ -81,14 +74,9 @@ def gains(table: pl.DataFrame, horizon: float, unit: str) -> Any:
 def importance_over_time(table: pl.DataFrame, findings: list[str], horizon: float) -> Any:
     lines = alt.Chart(values(table.filter(pl.col("finding").is_in(findings))), width=_WIDTH, height=220).mark_line()
     return lines.encode(
-        alt.X(
-            "months:Q",
-            title="Months from the decision",
-            axis=alt.Axis(values=month_ticks(horizon)),
-            scale=alt.Scale(nice=False),
-        ),
+        alt.X("months:Q", title="Months from the decision").axis(values=month_ticks(horizon)).scale(nice=False),
         alt.Y("survival:Q", title="Mean shift in survival", axis=alt.Axis(format="%", grid=True, tickCount=5)),
-        alt.Color("finding:N", title=None, scale=colour_scale(findings, PALETTE), legend=alt.Legend(orient="right")),
+        colour_key("finding", dict(zip(findings, PALETTE, strict=False))).legend(orient="right"),
     )
 
 
@@ -99,7 +87,7 @@ def drivers(table: pl.DataFrame) -> Any:
     return bars.encode(
         alt.X("importance:Q", title="Mean shift in the log odds of a predicted gain"),
         _labels("finding", table),
-        alt.Color("side:N", title=None, scale=colour_scale(sides, sides.values())),
+        colour_key("side", sides),
     )
 
 
@@ -120,6 +108,10 @@ def panels(colours: dict[str, str], horizon: float, crude: list[Curve], weighted
 
     adjusted = [panel("Weighted so that the groups are alike", weighted)] if weighted else []
     return panel_grid([panel("As observed", crude), *adjusted])
+
+
+def _bins(table: pl.DataFrame) -> Any:
+    return alt.Chart(values(table)).mark_rect(stroke="white", strokeWidth=0.5).encode(x2="to:Q")
 
 
 def _labels(column: str, table: pl.DataFrame) -> alt.Y:

@@ -7,9 +7,9 @@ from survpath import words
 from survpath.analyses.effects import EffectsAnalysis
 from survpath.analyses.nodes import reading_order
 from survpath.charts.map_chart import map_chart
+from survpath.report.columns import Columns
 from survpath.report.effects import charts
 from survpath.report.effects import sentences as said
-from survpath.report.effects.tables import add_table, with_labels
 from survpath.report.frame import Section
 from survpath.treatment import average
 
@@ -23,19 +23,15 @@ _METHODS = {
 
 def add_average(section: Section, analysis: EffectsAnalysis) -> None:
     averages, horizon = analysis.averages, analysis.trial.horizon
-    add_table(
-        section,
-        "average-effects",
-        averages.estimates.filter(subgroup=average.EVERYONE),
-        f"Treated against not treated: months gained of the next {horizon:g}, with 95% intervals.",
-        {
-            "Method": lambda row: _METHODS[row["method"]],
-            "Patients": lambda row: row["patients"],
-            "Months gained": lambda row: row["note"] or said.gain(row),
-            "Hazard ratio": said.ratio,
-        },
-        note=said.averaged_over(analysis),
-    )
+    columns: Columns = {
+        "Method": lambda row: _METHODS[row["method"]],
+        "Patients": "patients",
+        "Months gained": lambda row: row["note"] or said.gain(row),
+        "Hazard ratio": said.ratio,
+    }
+    overall = averages.estimates.filter(subgroup=average.EVERYONE)
+    caption = f"Treated against not treated: months gained of the next {horizon:g}, with 95% intervals."
+    section.table_of("average-effects", overall, caption, columns, note=said.averaged_over(analysis))
     if drift := averages.drift:
         text = (
             f"The weighted hazard ratio is {drift.early:.2f} up to {drift.split_months:.3g} months and "
@@ -55,7 +51,7 @@ def add_comparability(section: Section, analysis: EffectsAnalysis) -> None:
     section.text(said.comparability(analysis))
     caption = "Overlap. Beyond a dashed line nearly everyone got the same option, and no recommendation is made."
     section.figure("overlap", charts.overlap(averages.overlap, averages.comparable), caption)
-    if (balance := with_labels(averages.balance, "finding", analysis)).drop_nulls().height:
+    if (balance := said.with_labels(averages.balance, "finding", analysis)).drop_nulls().height:
         caption = "Balance. After weighting, each finding should lie between the dashed lines."
         section.figure("balance", charts.balance(balance), caption)
         shown = balance.rename(str.capitalize)
@@ -63,7 +59,8 @@ def add_comparability(section: Section, analysis: EffectsAnalysis) -> None:
 
 
 def add_subgroups(section: Section, analysis: EffectsAnalysis) -> None:
-    estimates, headline = with_labels(analysis.averages.estimates, "subgroup", analysis), said.headline(analysis)
+    estimates = said.with_labels(analysis.averages.estimates, "subgroup", analysis)
+    headline = said.headline(analysis)
     rows = estimates.filter(method=headline["method"]).drop_nulls("lower").rename({"subgroup": "label"})
     if rows.height < 2:
         section.text("No subgroup has enough comparable patients in both arms.")
@@ -103,25 +100,24 @@ def add_nodes(section: Section, analysis: EffectsAnalysis) -> None:
     )
     chart = map_chart(analysis.survival_map)
     section.figure("map", chart, "The map. Node B of slice S3 is S3B; height is median survival from the visit.")
-    table = pl.DataFrame(
-        [
-            asdict(effect)
-            | {
-                "label": effect.name + " (chance node)" * (effect.node in chance),
-                "condition": words.labelled(nodes[effect.node].condition, analysis.study.labels),
-            }
-            for effect in effects
-        ],
-        infer_schema_length=None,
-    )
+    rows = [
+        {
+            **asdict(effect),
+            "reason": effect.reason and str(effect.reason),
+            "label": effect.name + " (chance node)" * (effect.node in chance),
+            "condition": words.labelled(nodes[effect.node].condition, analysis.study.labels),
+        }
+        for effect in effects
+    ]
+    table = pl.DataFrame(rows, infer_schema_length=None)
     if told:
         chart = charts.forest(table.drop_nulls("gain_months"), told[0].horizon_months or 0)
         section.figure("nodes", chart, "Adjusted gain at each node, where the choice was open, with 95% intervals.")
-    columns = {
-        "Node": lambda row: row["label"],
-        "Last split": lambda row: row["condition"],
-        "Treated": lambda row: row["treated"],
-        "Not treated": lambda row: row["untreated"],
+    columns: Columns = {
+        "Node": "label",
+        "Last split": "condition",
+        "Treated": "treated",
+        "Not treated": "untreated",
         "Months gained": lambda row: f"cannot tell: {row['reason']}" if row["reason"] else said.gain(row),
     }
-    add_table(section, "nodes", table, "Every node, with its patients in each arm.", columns, folded=True)
+    section.table_of("nodes", table, "Every node, with its patients in each arm.", columns, folded=True)

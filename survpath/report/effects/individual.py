@@ -1,16 +1,13 @@
 """Individual effects: how they hold up on other patients, and what drives them."""
 
-from collections.abc import Callable
-from typing import Any
-
 import polars as pl
 
 from survpath import words
 from survpath.analyses.effects import EffectsAnalysis
 from survpath.charts.theme import INK, ORANGE
+from survpath.report.columns import Columns, interval
 from survpath.report.effects import charts
 from survpath.report.effects import sentences as said
-from survpath.report.effects.tables import Row, add_table, with_labels
 from survpath.report.frame import Section
 from survpath.treatment.evaluation import Evaluation
 
@@ -20,19 +17,15 @@ def add_individual(section: Section, analysis: EffectsAnalysis, name: str, evalu
     if evaluation.gains.height:
         caption = "Predicted gains, each from a model fitted to other patients. Extrapolations are left out."
         section.figure(f"gains-{name}", charts.gains(evaluation.gains, horizon, unit), caption)
-    add_table(
-        section,
-        f"recommendations-{name}",
-        evaluation.recommendations,
-        "Did each group gain what was predicted?",
-        {
-            "Recommendation": lambda row: row["recommendation"],
-            unit.capitalize(): lambda row: f"{row['rows']:,} ({words.percent(row['share'])})",
-            "Predicted gain": lambda row: words.number(row.get("predicted_months"), 1, signed=True),
-            "Doubly robust gain": said.gain,
-        },
-        note="A recommendation is firm only if the patient's own 95% interval lies wholly on one side.",
-    )
+    columns: Columns = {
+        "Recommendation": "recommendation",
+        unit.capitalize(): lambda row: f"{row['rows']:,} ({words.percent(row['share'])})",
+        "Predicted gain": lambda row: words.number(row.get("predicted_months"), 1, signed=True),
+        "Doubly robust gain": said.gain,
+    }
+    caption = "Did each group gain what was predicted?"
+    note = "A recommendation is firm only if the patient's own 95% interval lies wholly on one side."
+    section.table_of(f"recommendations-{name}", evaluation.recommendations, caption, columns, note=note)
     section.heading("Following the model, against treating all or none")
     section.text(
         "Here the model's rule is to treat wherever the predicted gain is above zero, however uncertain. Those who "
@@ -43,38 +36,38 @@ def add_individual(section: Section, analysis: EffectsAnalysis, name: str, evalu
         section.note(
             f"These tables are over the {words.percent(evaluation.averaged_share)} of {unit} that can be compared."
         )
-    columns: dict[str, Callable[[Row], Any]] = {
-        "Rule": lambda row: row["policy"],
+    columns = {
+        "Rule": "policy",
         "Treats": lambda row: words.percent(row["advised"], 1),
         "Mean months lived": lambda row: words.number(row.get("mean_months"), 1),
-        "Gain over treating none": lambda row: said.gain(row, "over_none_"),
-        "Gain over treating all": lambda row: said.gain(row, "over_all_"),
+        "Gain over treating none": said.gain_over_none,
+        "Gain over treating all": said.gain_over_all,
     }
     caption = f"Doubly robust months lived of the next {horizon:g}, had everyone followed each rule."
-    add_table(section, f"rules-{name}", evaluation.policies, caption, columns)
+    section.table_of(f"rules-{name}", evaluation.policies, caption, columns)
     columns = {
-        "Rule": lambda row: row["policy"],
+        "Rule": "policy",
         "Followed / not": lambda row: f"{row['followed']:,} / {row['not_followed']:,}",
         "Hazard ratio": said.ratio,
         "p": lambda row: words.p_value(row.get("p_value")),
         "Months gained": said.gain,
-        "Weighted hazard ratio": lambda row: said.ratio(row, "weighted_"),
+        "Weighted hazard ratio": interval("weighted_hazard_ratio", 2, limits="weighted_hazard_ratio_"),
     }
     note = f"Only the last column is adjusted. The test is {'log-rank' if unit == 'patients' else 'robust Wald'}."
     caption = "Those whose treatment matched each rule against those whose treatment did not."
-    add_table(section, f"followed-{name}", evaluation.policies, caption, columns, note=note)
+    section.table_of(f"followed-{name}", evaluation.policies, caption, columns, note=note)
     if evaluation.policies.row(0, named=True).get("p_value") is not None:
         groups = {"did not": ORANGE, "followed": INK}
         panels = charts.panels(groups, horizon, evaluation.curves, evaluation.weighted_curves)
         section.figure(f"followed-{name}", panels, "Survival by whether treatment matched the model's rule.")
     columns = {
-        "Arm": lambda row: row["arm"],
-        "Patients": lambda row: row["patients"],
-        "C-index": lambda row: said.score(row, "c_index"),
-        "Integrated Brier score": lambda row: said.score(row, "integrated_brier"),
+        "Arm": "arm",
+        "Patients": "patients",
+        "C-index": interval("c_index", 3, limits="c_index_"),
+        "Integrated Brier score": interval("integrated_brier", 3, limits="integrated_brier_"),
     }
     note = "A C-index of 0.5 is chance; a lower Brier score is better. Good prognosis does not prove good advice."
-    add_table(section, f"accuracy-{name}", evaluation.accuracy, "Accuracy of each arm's curves.", columns, note=note)
+    section.table_of(f"accuracy-{name}", evaluation.accuracy, "Accuracy of each arm's curves.", columns, note=note)
 
 
 def add_learners(section: Section, analysis: EffectsAnalysis) -> None:
@@ -87,8 +80,8 @@ def add_learners(section: Section, analysis: EffectsAnalysis) -> None:
                 "C-index": " / ".join(words.number(value, 3) for value in accuracy["c_index"]),
                 "Brier": " / ".join(words.number(value, 3) for value in accuracy["integrated_brier"]),
                 "Followed: hazard ratio": said.ratio(policy),
-                "Gain over treating all": said.gain(policy, "over_all_"),
-                "Gain over treating none": said.gain(policy, "over_none_"),
+                "Gain over treating all": said.gain_over_all(policy),
+                "Gain over treating none": said.gain_over_none(policy),
             }
         )
     section.table("learners", pl.DataFrame(rows), "On held-out patients.", note="Scores are untreated / treated.")
@@ -96,7 +89,7 @@ def add_learners(section: Section, analysis: EffectsAnalysis) -> None:
 
 def add_explanations(section: Section, analysis: EffectsAnalysis) -> None:
     importance, over_time, drivers = (
-        with_labels(table, "finding", analysis)
+        said.with_labels(table, "finding", analysis)
         for table in (analysis.importance, analysis.importance_over_time, analysis.drivers)
     )
     section.text(

@@ -4,24 +4,24 @@ import polars as pl
 
 from survpath import words
 from survpath.analyses.effects import EffectsAnalysis
-from survpath.report.effects.tables import Row, with_labels
+from survpath.report.columns import Row, interval
 from survpath.report.frame import versions
+from survpath.report.shared import tested_in
 from survpath.treatment import average, held_out
 from survpath.treatment.model import TOO_CLOSE
 from survpath.validation.predictors import HELD_OUT
 
-
-def gain(row: Row, prefix: str = "") -> str:
-    value, lower, upper = (row.get(prefix + name) for name in ("gain_months", "lower", "upper"))
-    return words.interval(value, lower, upper, 1, signed=True)
-
-
-def ratio(row: Row, prefix: str = "") -> str:
-    return score(row, f"{prefix}hazard_ratio", 2)
+gain = interval("gain_months", 1, signed=True)
+gain_over_all = interval("over_all_gain_months", 1, limits="over_all_", signed=True)
+gain_over_none = interval("over_none_gain_months", 1, limits="over_none_", signed=True)
+ratio = interval("hazard_ratio", 2, limits="hazard_ratio_")
 
 
-def score(row: Row, name: str, digits: int = 3) -> str:
-    return words.interval(row.get(name), row.get(f"{name}_lower"), row.get(f"{name}_upper"), digits)
+def with_labels(table: pl.DataFrame, column: str, analysis: EffectsAnalysis) -> pl.DataFrame:
+    """With the study's labels for the names in one column. Names that would then read alike stay as they are."""
+    shown = {name: words.labelled(name, analysis.study.labels) for name in table[column]}
+    texts = list(shown.values())
+    return table.with_columns(pl.col(column).replace({n: text for n, text in shown.items() if texts.count(text) == 1}))
 
 
 def unit(analysis: EffectsAnalysis) -> str:
@@ -64,10 +64,8 @@ def findings(analysis: EffectsAnalysis) -> list[str]:
     if shares[TOO_CLOSE] > 0.75 and not main["note"] and main["lower"] * main["upper"] > 0:
         lines[-1] += " One patient's gain is far less certain than the average, which is the better guide here."
     for cohort, tested in analysis.evaluations.items():
-        rule, where = (
-            tested.policies.row(0, named=True),
-            "On held-out patients" if cohort == HELD_OUT else f"In {cohort}",
-        )
+        rule = tested.policies.row(0, named=True)
+        where = tested_in(cohort)
         if rule.get("mean_months") is None:
             lines.append(f"{where}, too few could be advised and compared to test the model's choices.")
             continue
@@ -81,7 +79,7 @@ def findings(analysis: EffectsAnalysis) -> list[str]:
         lines.append(
             f"{where}, choosing by the model "
             f"{'beat both simple rules' if better else 'was not shown to beat the better simple rule'}: "
-            f"{gain(rule, 'over_all_')} months against treating all, and {gain(rule, 'over_none_')} against none."
+            f"{gain_over_all(rule)} months against treating all, and {gain_over_none(rule)} against none."
         )
     lines.append(
         "Unless treatment was randomised, these are its effects only if the findings adjusted for are all that "
@@ -106,13 +104,11 @@ def question(analysis: EffectsAnalysis) -> str:
 
 
 def assumptions(analysis: EffectsAnalysis) -> list[str]:
-    names = (
-        words.listed(words.labelled(finding.name, analysis.study.labels) for finding in analysis.trial.findings)
-        or "nothing"
-    )
+    names = [words.labelled(finding.name, analysis.study.labels) for finding in analysis.trial.findings]
     lines = [
-        f"Nothing unrecorded decided both treatment and survival. The analysis adjusts for {names}. If the treated "
-        "were fitter in some other way, the gain is overstated; if sicker, understated.",
+        "Nothing unrecorded decided both treatment and survival. "
+        f"The analysis adjusts for {words.listed(names) or 'nothing'}. "
+        "If the treated were fitter in some other way, the gain is overstated; if sicker, understated.",
         "Those findings were known before the decision, and treatment began at once. If a patient had to live for "
         "some time to be recorded as treated, treatment looks better than it is.",
         "Patients like each one were seen both treated and untreated. Where they were not, the answer is “no "

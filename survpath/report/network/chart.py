@@ -10,7 +10,8 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from survpath.charts.theme import BLUE, GREY, INK, WIDTH, values
+from survpath.charts.marks import OWN_COLOUR, OWN_WIDTH, placed, spanned, texts
+from survpath.charts.theme import BLUE, GREY, INK, WIDTH, Text
 from survpath.networks.core.network import Network
 
 _FILLS = {"finding": "#eef1f5", "treatment": "#fde9c8", "outcome": "#d9f0e8", "survival": "#d5e8f5"}
@@ -46,37 +47,26 @@ def network_chart(network: Network, strengths: pl.DataFrame | None = None) -> An
             bottom = top + _LAYER - _BOX - 6 * (step == len(along) - 2)
             paths += [style | {"x": across, "y": down} for down, across in bend(top, bottom, start, end)]
         heads.append(style | {"x": along[-1], "y": layer[child] * _LAYER - 4})
-    boxes = [
-        {"x": x[name, layer[name]] - widths[name] / 2, "x2": x[name, layer[name]] + widths[name] / 2}
-        | {"y": layer[name] * _LAYER, "y2": layer[name] * _LAYER + _BOX, "colour": _FILLS[node.role]}
-        for name, node in nodes.items()
-    ]
-    labels = [
-        {
-            "x": x[name, layer[name]],
-            "y": layer[name] * _LAYER + _BOX / 2 + 12 * (row - (len(text) - 1) / 2),
-            "text": line,
-        }
-        for name, text in lines.items()
-        for row, line in enumerate(text)
-    ]
-    colour = alt.Color("colour:N", scale=None)
-    drawn = [
-        placed(paths)
-        .mark_line(opacity=0.6)
-        .encode(color=colour, detail="arc:N", order="y:Q", size=alt.Size("width:Q", scale=None)),
-        placed(heads).mark_point(shape="triangle-down", filled=True, size=70, opacity=1).encode(color=colour),
+    boxes, labels = [], []
+    for name, node in nodes.items():
+        centre, top = x[name, layer[name]], layer[name] * _LAYER
+        half = widths[name] / 2
+        boxes.append({"x": centre - half, "x2": centre + half, "y": top, "y2": top + _BOX, "colour": _FILLS[node.role]})
+        labels += centred(lines[name], centre, top + _BOX / 2)
+    arcs = [
+        placed(paths).mark_line(opacity=0.6).encode(OWN_COLOUR, OWN_WIDTH, detail="arc:N", order="y:Q"),
+        placed(heads).mark_point(shape="triangle-down", filled=True, size=70, opacity=1).encode(OWN_COLOUR),
     ]
     return alt.layer(
-        *(drawn if paths else []),
-        placed(boxes).mark_rect(cornerRadius=6, stroke=INK, strokeWidth=0.7).encode(x2="x2:Q", y2="y2:Q", color=colour),
-        placed(labels).mark_text(baseline="middle").encode(text="text:N"),
+        *(arcs if paths else []),
+        spanned(boxes).mark_rect(cornerRadius=6, stroke=INK, strokeWidth=0.7).encode(OWN_COLOUR),
+        texts(labels),
     ).properties(width=width, height=max(layer.values()) * _LAYER + _BOX)
 
 
-def placed(rows: list[dict[str, Any]]) -> Any:
-    """A chart of marks whose x and y are pixels."""
-    return alt.Chart(values(rows)).encode(x=alt.X("x:Q", scale=None, axis=None), y=alt.Y("y:Q", scale=None, axis=None))
+def centred(lines: list[str], x: float, y: float) -> list[Text]:
+    """Lines of text, one under another, around a point."""
+    return [(x, y + 12 * (row - (len(lines) - 1) / 2), line) for row, line in enumerate(lines)]
 
 
 def bend(start: float, end: float, first: float, last: float) -> list[tuple[float, float]]:

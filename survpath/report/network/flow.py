@@ -6,8 +6,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from survpath.charts.theme import BLUE, GREY, INK, ORANGE, VERMILION, colour_scale
-from survpath.report.network.chart import bend, placed
+from survpath.charts.marks import OWN_WIDTH, colour_key, placed, spanned, texts
+from survpath.charts.theme import BLUE, GREY, INK, ORANGE, VERMILION
+from survpath.report.network.chart import bend, centred
 
 _COLOURS = {"compliant": BLUE, "treated otherwise": VERMILION, "no branch": ORANGE, "unknown input": GREY}
 _ROW, _BOX, _LINK, _BAR = 58, 96, 175, 220
@@ -35,48 +36,38 @@ def flow_chart(decisions: pl.DataFrame) -> Any:
     place(exits[0]["decision"])
     left = {name: level * (_BOX + _LINK) for name, level in depth.items()}
     bars_from, everyone = max(left.values()) + _BOX + _LINK, exits[0]["reached"]
-    links, texts, bars, boxes = [], [], [], []
+    links, labels = [], []
     for number, way in enumerate(exits):
         start, end = left[way["decision"]] + _BOX, left[way["leads_to"]] if way["leads_to"] else bars_from - 6
         style = {"link": number, "width": 0.7 + 20 * way["patients"] / everyone}
         points = [*bend(start, start + 45, middle[way["decision"]], way["y"]), (end, way["y"])]
         links += [style | {"x": x, "y": y} for x, y in points]
-        lines = textwrap.wrap(
-            f"{way['branch']} ({way['patients']:,})", int((end - start - 48) / 5.8), max_lines=3, placeholder="…"
-        )
+        branch = f"{way['branch']} ({way['patients']:,})"
+        lines = textwrap.wrap(branch, int((end - start - 48) / 5.8), max_lines=3, placeholder="…")
         above = way["y"] - style["width"] / 2 - 8
-        texts += [{"x": start + 48, "y": above - 12 * row, "text": line} for row, line in enumerate(reversed(lines))]
+        labels += [(start + 48, above - 12 * row, line) for row, line in enumerate(reversed(lines))]
     scale = _BAR / max(way["patients"] for way in ends)
+    bars = []
     for way in ends:
-        x, counts = bars_from, {status: way[status.replace(" ", "_")] for status in _COLOURS}
+        x = bars_from
+        counts = {status: way[status.replace(" ", "_")] for status in _COLOURS}
         for status, count in counts.items():
-            bars.append(
-                {"x": x, "x2": (x := x + count * scale), "y": way["y"] - 6, "y2": way["y"] + 6, "status": status}
-            )
+            bars.append({"x": x, "x2": x + count * scale, "y": way["y"] - 6, "y2": way["y"] + 6, "status": status})
+            x += count * scale
         if way["advised"]:
             advice = textwrap.shorten(f"advised: {way['advised']}", 48, placeholder="…")
             tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count) or "nobody"
-            texts += [
-                {"x": bars_from, "y": way["y"] + shift, "text": text} for shift, text in ((-14, advice), (15, tally))
-            ]
-    names = []
+            labels += [(bars_from, way["y"] - 14, advice), (bars_from, way["y"] + 15, tally)]
+    boxes, names = [], []
     for name, y in middle.items():
         reached = next(way["reached"] for way in exits if way["decision"] == name)
         lines = [*textwrap.wrap(name, 15, max_lines=2, placeholder="…"), f"({reached:,})"]
         boxes.append({"x": left[name], "x2": left[name] + _BOX, "y": y - 23, "y2": y + 23})
-        names += [
-            {"x": left[name] + _BOX / 2, "y": y + 12 * (row - (len(lines) - 1) / 2), "text": line}
-            for row, line in enumerate(lines)
-        ]
-    key = alt.Color("status:N", scale=colour_scale(_COLOURS, _COLOURS.values()), title=None)
+        names += centred(lines, left[name] + _BOX / 2, y)
     return alt.layer(
-        placed(links)
-        .mark_line(color="#b9c2cd")
-        .encode(detail="link:N", order="x:Q", size=alt.Size("width:Q", scale=None)),
-        placed(boxes)
-        .mark_rect(cornerRadius=6, fill="#eef1f5", stroke=INK, strokeWidth=0.7)
-        .encode(x2="x2:Q", y2="y2:Q"),
-        placed(bars).mark_rect().encode(x2="x2:Q", y2="y2:Q", color=key),
-        placed(names).mark_text(baseline="middle").encode(text="text:N"),
-        placed(texts).mark_text(baseline="middle", align="left").encode(text="text:N"),
+        placed(links).mark_line(color="#b9c2cd").encode(OWN_WIDTH, detail="link:N", order="x:Q"),
+        spanned(boxes).mark_rect(cornerRadius=6, fill="#eef1f5", stroke=INK, strokeWidth=0.7),
+        spanned(bars).mark_rect().encode(colour_key("status", _COLOURS)),
+        texts(names),
+        texts(labels, align="left"),
     ).properties(width=bars_from + _BAR, height=len(ends) * _ROW)

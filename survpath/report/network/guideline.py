@@ -8,6 +8,7 @@ from survpath.model.notes import worded
 from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN
 from survpath.networks.what_ifs.pathways import PathwayModel
+from survpath.report.columns import Columns, interval, tabulate
 from survpath.report.curves import survival_panel
 from survpath.report.frame import Report, versions
 from survpath.report.network.flow import flow_chart
@@ -45,9 +46,8 @@ def guideline_report(result: Compliance | PathwayModel) -> Report:
     shown = shown.rename(lambda name: name.replace("_", " ").capitalize())
     section.table("decisions", shown, "How the patients who took each branch ended.", data=compliance.decisions)
     received = summary.received.with_columns(pl.col("received").fill_null("(not known)") + " ")
-    received = (
-        received.pivot("received", values="patients").fill_null(0).rename({"decision": "Decision", "branch": "Branch"})
-    )
+    received = received.pivot("received", values="patients").fill_null(0)
+    received = received.rename({"decision": "Decision", "branch": "Branch"})
     note = "Where a cell is 0, nobody comparable had that treatment, and a what-if is declined."
     section.table("received", received, "First treatments in each branch.", note=note)
 
@@ -79,17 +79,13 @@ def _what_if(report: Report, summary: GuidelineSummary, since: str) -> None:
         )
     section.caution(caution)
     if patients := summary.if_compliant["patients"][0]:
-        shown = pl.DataFrame(
-            {
-                "Month": f"{row['months']:g}",
-                "As treated": words.percent(row["as_treated"]),
-                "By the guideline": words.percent(row["by_guideline"]),
-                "Difference in points (95% CI)": words.interval(
-                    row["difference"], row["lower"], row["upper"], 1, signed=True
-                ),
-            }
-            for row in summary.if_compliant.with_columns(pl.col("difference", "lower", "upper") * 100).to_dicts()
-        )
+        columns: Columns = {
+            "Month": lambda row: f"{row['months']:g}",
+            "As treated": lambda row: words.percent(row["as_treated"]),
+            "By the guideline": lambda row: words.percent(row["by_guideline"]),
+            "Difference in points (95% CI)": interval("difference", 1, signed=True),
+        }
+        shown = tabulate(summary.if_compliant.with_columns(pl.col("difference", "lower", "upper") * 100), columns)
         caption = f"Expected survival{since}: the {patients:,} treated otherwise in branches where some had the advice."
         note = "Where several treatments are advised, the one most often given in that branch is taken."
         section.table("if-compliant", shown, caption, note=note, data=summary.if_compliant)

@@ -1,5 +1,6 @@
 """The report on a Bayesian network: what it looks like, what it rests on and, if validated, how well it predicts."""
 
+from itertools import islice
 from typing import Any
 
 import altair as alt
@@ -13,13 +14,30 @@ from survpath.model.notes import worded
 from survpath.networks.core.network import describe_row
 from survpath.networks.model import NetworkModel
 from survpath.networks.predictors import NETWORK
+from survpath.report.columns import Columns, interval, tabulate
 from survpath.report.frame import Report, Section, versions
 from survpath.report.network.chart import network_chart
-from survpath.report.shared import add_baseline, calibration_panel
+from survpath.report.shared import add_baseline, calibration_panel, tested_in
 from survpath.validation.predictors import HELD_OUT
 
 _LONGEST_TABLE = 200
 _TOP_FINDINGS = 10
+_SCORES: Columns = {
+    "Target": "target",
+    "System": "system",
+    "Patients": "patients",
+    "Events": "events",
+    "AUC (95% CI)": interval("auc", 3),
+    "Network's lead (95% CI)": interval("difference", 3, limits="difference_", signed=True),
+    "Adjusted p": lambda row: words.p_value(row.get("adjusted_p")),
+}
+_SUBGROUPS: Columns = {
+    "Cohort": "cohort",
+    "Subgroup": lambda row: f"{row['finding']}: {row['state']}",
+    "Patients": "patients",
+    "at": lambda row: f"{row['months']:g} months",
+    "auc": interval("auc", 2),
+}
 
 
 def network_report(result: NetworkModel | NetworkValidation) -> Report:
@@ -70,11 +88,9 @@ def draw_network(section: Section, summary: NetworkSummary) -> None:
                 else "This network predicts; it does not answer what would happen if something were changed."
             )
         )
-    nodes = summary.nodes.select(
-        Node="node", **{"States (overall share)": "states", "Markov blanket": "markov_blanket"}
-    )
+    columns = {"Node": "node", "States (overall share)": "states", "Markov blanket": "markov_blanket"}
     note = "Once a node's Markov blanket is known, no other node changes what to expect of it."
-    section.table("nodes", nodes, "The nodes.", note=note, data=summary.nodes, folded=nodes.height > 15)
+    section.table_of("nodes", summary.nodes, "The nodes.", columns, note=note, folded=summary.nodes.height > 15)
     if network.arcs:
         arcs = summary.arcs.rename({"parent": "From", "child": "To", "bits": "Mutual information (bits)"})
         section.table("arcs", arcs, "The arcs, strongest first.", {arcs.columns[-1]: ".4f"}, folded=True)
@@ -86,15 +102,15 @@ def _survival(report: Report, summary: NetworkSummary) -> None:
     report.findings.append(
         f"The survival tables use {words.listed(parents)}." if parents else "No finding predicts survival."
     )
-    table = summary.conditional_survival.select(
-        pl.col("alive_at").alias("If alive at month"),
-        pl.format("To month {}", _plain("months")).alias("to"),
-        "survival",
-    ).pivot("to", index="If alive at month", values="survival")
+    columns: Columns = {
+        "If alive at month": "alive_at",
+        "to": lambda row: f"To month {row['months']:g}",
+        "survival": "survival",
+    }
+    table = tabulate(summary.conditional_survival, columns).pivot("to", values="survival")
     formats = dict.fromkeys(table.columns, ".0%") | {"If alive at month": "g"}
-    report.section("Conditional survival").table(
-        "conditional-survival", table, "Survival, with no finding given.", formats
-    )
+    section = report.section("Conditional survival")
+    section.table("conditional-survival", table, "Survival, with no finding given.", formats)
 
 
 def _tables(report: Report, summary: NetworkSummary) -> None:
@@ -102,15 +118,11 @@ def _tables(report: Report, summary: NetworkSummary) -> None:
     if summary.unseen.height:
         report.findings.append(f"No patient stands behind {words.counted(summary.unseen.height, 'row')} of the tables.")
         unseen = summary.unseen.rename({"node": "Node", "row": "Row"})
-        section.table(
-            "unseen",
-            unseen.head(_LONGEST_TABLE),
-            "Rows that the data never saw: their prior alone speaks.",
-            data=unseen,
-        )
+        caption = "Rows that the data never saw: their prior alone speaks."
+        section.table("unseen", unseen.head(_LONGEST_TABLE), caption, data=unseen)
     for node in network.nodes:
         table = network.table(node)
-        rows = [row for row, _ in zip(network.rows(node), range(_LONGEST_TABLE), strict=False)]
+        rows = list(islice(network.rows(node), _LONGEST_TABLE))
         columns: dict[str, Any] = {"Given": [describe_row(network, node, row) or "(no parents)" for row in rows]}
         columns |= {f"P({state})": [table[row][i] for row in rows] for i, state in enumerate(node.states)}
         formats = dict.fromkeys(list(columns)[1:], ".4g")
@@ -134,24 +146,9 @@ def _accuracy(report: Report, result: NetworkValidation) -> None:
     for (cohort,), scores in result.scores.group_by("cohort", maintain_order=True):
         ours = scores.filter(pl.col("system") == NETWORK, pl.col("target").is_in(survival)).to_dicts()
         figures = words.listed(f"{words.number(row['auc'])} at {row['months']:g} months" for row in ours)
-        where = "On held-out patients" if cohort == HELD_OUT else f"In {cohort}"
-        report.findings.append(f"{where} the AUC for survival is {figures}.{_verdict(scores)}")
-        shown = pl.DataFrame(
-            {
-                "Target": row["target"],
-                "System": row["system"],
-                "Patients": row["patients"],
-                "Events": row["events"],
-                "AUC (95% CI)": words.interval(row["auc"], row["lower"], row["upper"], 3),
-                "Network's lead (95% CI)": words.interval(
-                    row.get("difference"), row.get("difference_lower"), row.get("difference_upper"), 3, signed=True
-                ),
-                "Adjusted p": words.p_value(row.get("adjusted_p")),
-            }
-            for row in scores.iter_rows(named=True)
-        )
+        report.findings.append(f"{tested_in(cohort)} the AUC for survival is {figures}.{_verdict(scores)}")
         note = "An existing score meets the network on the patients who have it. p is Holm-adjusted."
-        section.table(f"auc-{cohort}", shown, f"AUC: {cohort}.", note=note, data=scores)
+        section.table_of(f"auc-{cohort}", scores, f"AUC: {cohort}.", _SCORES, note=note)
         caption = (
             f"Calibration: {cohort}. Predicted against Kaplan-Meier survival in up to five groups, with 95% limits."
         )
@@ -160,11 +157,7 @@ def _accuracy(report: Report, result: NetworkValidation) -> None:
         section.figure(f"calibration-{cohort}", _calibration_chart(result.calibration.filter(cohort=cohort)), caption)
     section.bullets(result.notes)
     if result.subgroups.height:
-        shown = pl.DataFrame(
-            {"Cohort": row["cohort"], "Subgroup": f"{row['finding']}: {row['state']}", "Patients": row["patients"]}
-            | {"at": f"{row['months']:g} months", "auc": words.interval(row["auc"], row["lower"], row["upper"])}
-            for row in result.subgroups.iter_rows(named=True)
-        ).pivot("at", values="auc")
+        shown = tabulate(result.subgroups, _SUBGROUPS).pivot("at", values="auc")
         note = "Within a subgroup of a strong predictor the AUC is expected to be lower."
         section.table(
             "subgroups", shown, "AUC for survival by subgroup.", note=note, data=result.subgroups, folded=True
@@ -214,10 +207,5 @@ def _cohorts(report: Report, result: NetworkValidation) -> None:
     for (cohort,), found in large.group_by("group", maintain_order=True):
         names = words.listed(found["variable"].unique(maintain_order=True))
         report.findings.append(f"{cohort} differs markedly from the training cohort in {names}.")
-    add_baseline(
-        report.section("The patients"), result.baseline, result.model.trained.schema.study, "Findings at the start."
-    )
-
-
-def _plain(column: str) -> pl.Expr:
-    return pl.col(column).cast(pl.String).str.strip_suffix(".0")
+    study = result.model.trained.schema.study
+    add_baseline(report.section("The patients"), result.baseline, study, "Findings at the start.")
