@@ -1,7 +1,8 @@
 """Errors and warnings that are meant for the user: they say where, what was found and what to do."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class SurvpathError(Exception):
@@ -26,6 +27,15 @@ class FileError(SurvpathError):
 
 class SurvpathWarning(UserWarning):
     """Something was set aside or looks doubtful; the work went on."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Begin each `StudyError` of a block with the file or key that it is about."""
+    try:
+        yield
+    except StudyError as error:
+        raise StudyError(f"{place}: {error}") from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,13 +1,15 @@
 """Independent jobs on all cores or on a Dask cluster, with the same results either way, and the progress bar."""
 
+import operator
 import os
 import pickle
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import lru_cache, partial
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
 from survpath.errors import StudyError, SurvpathError
@@ -99,8 +101,6 @@ def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Done:
 
 def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Done]:
     """A thread starts on the jobs. If they take a while, worker processes take over all that it has not begun."""
-    from multiprocessing.pool import ThreadPool
-
     import cloudpickle
 
     packed = cloudpickle.dumps(task)  # before the thread can change what it holds
@@ -125,8 +125,6 @@ def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Don
 
 
 def _in_workers(packed: bytes, jobs: list[int]) -> Iterator[tuple[int, Done]]:
-    from concurrent.futures import BrokenExecutor
-
     import joblib
 
     count = min(len(jobs), _BATCHES_PER_WORKER * joblib.cpu_count())
@@ -143,10 +141,6 @@ def _in_workers(packed: bytes, jobs: list[int]) -> Iterator[tuple[int, Done]]:
 def _run_batch(packed: bytes, jobs: list[int]) -> list[tuple[int, Done]]:
     task = pickle.loads(packed)
     return [(index, task(index)) for index in jobs]
-
-
-def _apply(task: Task, index: int) -> Done:
-    return task(index)
 
 
 def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: str) -> list[Done]:
@@ -171,7 +165,7 @@ def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: 
         # Scattered data is lost with its worker; as a task, the scheduler can hand it out again.
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(pickle.loads, cloudpickle.dumps(task), pure=False)
-        futures = client.map(_apply, [shared] * count, range(count), pure=False)
+        futures = client.map(operator.call, [shared] * count, range(count), pure=False)
         outcomes = {}
         try:
             for future in as_completed(futures, loop=client.loop):

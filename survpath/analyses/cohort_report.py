@@ -11,21 +11,20 @@ import polars as pl
 from survpath import staging
 from survpath.analyses.compare import Comparison, run_comparison
 from survpath.analyses.nodes import Curves, curves_of, place, reading_order, transfer_test
-from survpath.analyses.saved_model import SavedModel, assess_saved
 from survpath.analyses.stability import REFITS, split_stability
 from survpath.analyses.summary import Summary, summarise
+from survpath.cohort import Cohort, Study, StudyLike
 from survpath.cohort.checking import Check, check
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study import Study
-from survpath.cohort.study.loading import StudyLike
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.maps.map import SurvivalMap
 from survpath.model.reading import read_with_tests
+from survpath.prognosis.fitting import as_learned
 from survpath.prognosis.model import Model
 from survpath.stats.exact import TableTest
 from survpath.treatment.nodes import NodeEffect, node_effects_of_maps
 from survpath.validation.external import like_training
-from survpath.validation.predictors import FOLDS, HORIZON, TRAINING
+from survpath.validation.predictors import FOLDS, HORIZON, TRAINING, predict_with, scored_visits
+from survpath.validation.scoring import score
 
 _MOST_CURVES = 8  # in one panel
 _PANELS = 4
@@ -47,7 +46,7 @@ class CohortAnalysis:
     giveaways: list[str]  # the features that may give the outcome away
     comparison: Comparison
     maps: dict[str, MapResults]  # by method
-    saved: SavedModel | None  # the model given, unless it is one of those
+    saved: tuple[Model, pl.DataFrame] | None  # the model given, unless it is one of those, and its `overall` here
     stage_curves: dict[str, Curves]  # by staging system, at `stage_slice`
     stage_slice: int
     split_stability: pl.DataFrame | None
@@ -90,12 +89,20 @@ def analyse_cohort(
         giveaways=own.giveaways if (own := checks[TRAINING]) else [],
         comparison=comparison,
         maps={method: _map_results(each, cohorts, slices, effects[method]) for method, each in models.items()},
-        saved=assess_saved(model, models.get(first), cohort, horizon) if model else None,
+        saved=_saved(model, models.get(first), cohort, horizon) if model else None,
         stage_curves=_stage_curves(cohort, stage_slice),
         stage_slice=stage_slice,
         split_stability=split_stability(cohort, models["cascade"], refits, seed, scheduler) if refits else None,
         refits=refits,
     )
+
+
+def _saved(model: Model, refitted: Model | None, cohort: Cohort, horizon: float) -> tuple[Model, pl.DataFrame] | None:
+    names = ["node", "condition", "patients", "deaths"]
+    if refitted and model.nodes().select(names).equals(refitted.nodes().select(names)):
+        return None
+    predicted = predict_with(as_learned(model), cohort, scored_visits(cohort), np.linspace(0, horizon, 7))
+    return model, score({"saved": predicted}, list(predicted.systems)).overall
 
 
 def _checked(data: Any, study: Study) -> Check | None:

@@ -11,8 +11,7 @@ import polars as pl
 from survpath import staging
 from survpath.analyses.splits import split_ratios
 from survpath.analyses.stability import card_stability
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, StudyLike
 from survpath.errors import StudyError
 from survpath.model.reading import read_with_tests
 from survpath.networks.predictors import NETWORK, learn_network

@@ -7,9 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study import Study
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, Study, StudyLike
 from survpath.errors import NotEstimableError
 from survpath.maps.growing import grow
 from survpath.maps.map import SurvivalMap

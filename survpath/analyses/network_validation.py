@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from survpath import staging
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, StudyLike
 from survpath.errors import NotEstimableError, StudyError
 from survpath.model.reading import read
 from survpath.networks.core.batch import Codes

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from survpath import words
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort import DAYS_PER_MONTH, Cohort, StudyLike
 from survpath.cohort.follow_up import SAME_DAY
-from survpath.cohort.study.loading import StudyLike
 from survpath.errors import NotEstimableError, StudyError
 from survpath.maps.growing import node_outcome
 from survpath.maps.map import OFF_MAP, ROOT, Node, Routes, SurvivalMap, Transfer

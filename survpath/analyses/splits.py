@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.cohort.follow_up import from_landmark
 from survpath.maps.cascade import splitting_rule
 from survpath.maps.routing import route

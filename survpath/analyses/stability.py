@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, StudyLike
 from survpath.errors import StudyError
 from survpath.maps.cascade import find_splits, splitting_rule
 from survpath.maps.map import Card, CardLine, SurvivalMap

@@ -7,10 +7,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort, FlowStep
-from survpath.cohort.expressions import decide
+from survpath.cohort import Cohort, StudyLike, decide
+from survpath.cohort.cohort import FlowStep
 from survpath.cohort.slicing import place, snap
-from survpath.cohort.study.loading import StudyLike
 from survpath.errors import NotEstimableError
 from survpath.model.reading import read
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort, FlowStep
+from survpath.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort.cohort import FlowStep
 from survpath.cohort.follow_up import SAME_DAY, from_time_zero, months_after, whom_models_use
 from survpath.cohort.slicing import landmark_day
 from survpath.stats.curves import Curve, kaplan_meier, median_follow_up
@@ -26,7 +27,7 @@ class Summary:
 
 
 def summarise(cohort: Cohort) -> Summary:
-    last = cohort.first_visit[1:] - 1
+    last = cohort.last_visit
     died, competing = cohort.event[last], cohort.competing[last]
     seen = cohort.slice_rows >= 0
     landmarks = np.array([[landmark_day(cohort.study, k + 1)] for k in range(len(seen))])

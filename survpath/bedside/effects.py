@@ -7,8 +7,8 @@ from survpath.bedside.prefill import patients_in
 from survpath.bedside.visits import TREATMENT, VisitForm
 from survpath.charts.plot import Line, Plot
 from survpath.charts.theme import BLUE, VERMILION
+from survpath.cohort import Names
 from survpath.cohort.sources.table import Upload
-from survpath.cohort.study.names import Names
 from survpath.treatment.model import NOT_COMPARABLE, EffectsModel
 
 

@@ -5,8 +5,8 @@ from functools import partial
 from survpath.bedside.panel import Answer, CellError, Cells, Field, Form, Panel, Patients, Remark, Tabulator
 from survpath.charts.plot import Line, Plot
 from survpath.charts.theme import BLUE, VERMILION
+from survpath.cohort import Names
 from survpath.cohort.sources.table import Upload
-from survpath.cohort.study.names import Names
 from survpath.errors import StudyError
 from survpath.model.notes import worded
 from survpath.networks.core.network import UNKNOWN, Variable, show

@@ -12,8 +12,8 @@ from survpath.bedside.visits import TREATMENT, VisitForm
 from survpath.charts.map_layout import Place, lay_out
 from survpath.charts.plot import Line, Plot
 from survpath.charts.theme import BLUE, INK
+from survpath.cohort import Names
 from survpath.cohort.sources.table import Upload
-from survpath.cohort.study.names import Names
 from survpath.maps.map import OFF_MAP, ROOT, Node
 from survpath.model.notes import worded
 from survpath.prognosis.individual import Outlook
@@ -64,7 +64,7 @@ class OutlookPanel(Panel):
             "plot": Plot.of(lines) if lines else None,
             "notes": [*worded(self.model.cautions), *map(labelled, found.notes.of_row(-1, without=_SAID_ABOVE))],
             "steps": list(map(labelled, found.steps.of_row(-1))),
-            "flags": [key for key in self.model.map.key_nodes if key.node == position and not key.lacks],
+            "flags": self.model.map.keys_of(position),
             "systems": [(system, system.label.to_list(), system.why_not(len(rows) - 1)) for system in systems],
             "layout": self.layout,
             "backdrop": self.backdrop,

@@ -6,7 +6,7 @@ from typing import Any
 
 from survpath.bedside.panel import Patients
 from survpath.bedside.visits import VisitForm
-from survpath.cohort.cells.words import name_key
+from survpath.cohort import name_key
 from survpath.cohort.reading import read_table, read_visits
 from survpath.cohort.reading.rows import Rows
 from survpath.cohort.sources.table import Upload

@@ -10,12 +10,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath.bedside.panel import CellError, Cells, Field, Form, Remark
-from survpath.cohort.cohort import Cohort, Column
-from survpath.cohort.expressions import decide
+from survpath.cohort import Cohort, Names, decide
+from survpath.cohort.cohort import Column
 from survpath.cohort.reading import read_visits
 from survpath.cohort.reading.findings import RowError
 from survpath.cohort.reading.rows import Rows
-from survpath.cohort.study.names import Names
 from survpath.model.schema import Schema
 from survpath.words import labelled, sentence
 

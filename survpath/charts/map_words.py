@@ -3,7 +3,7 @@
 import math
 
 from survpath import words
-from survpath.maps.map import Median, Prognosis
+from survpath.maps.map import Median, Prognosis, SurvivalMap
 from survpath.stats.hazard_ratio import HazardRatio
 
 KEY_NODES = {"chance": "Chance node", "incurable": "Incurable node", "long-term": "Long-term path"}
@@ -49,6 +49,37 @@ def hazard_ratio(value: HazardRatio | None) -> str:
         limit = f"≥{words.number(value.lower)}" if value.lower is not None else f"≤{words.number(value.upper)}"
         return f"{limit} (unbounded)"
     return words.interval(value.ratio, value.lower, value.upper)
+
+
+def facts(survival_map: SurvivalMap, index: int) -> dict[str, str]:
+    """What there is to say about one node, by heading."""
+    nodes = survival_map.nodes
+    node = nodes[index]
+    prognosis = node.prognosis
+    asked = [
+        f"S{step.slice}: {step.condition}" for step in survival_map.path_to(node) if step.path.endswith(("y", "n"))
+    ]
+    at_risk = f"; {prognosis.median.at_risk:,} at risk then" if prognosis.median.months else ""
+    found = {
+        "Reached by": "; ".join(asked) or node.condition,
+        "Patients": f"{node.patients:,}, of whom {node.deaths:,} died; {words.counted(node.visits, 'visit')}",
+        "Median, months": median(prognosis.median) + at_risk,
+        survival_12m_title(prognosis): survival_12m(prognosis),
+    }
+    if prognosis.incidence is not None:
+        found["Event / competing event by 12 months"] = incidences_12m(prognosis)
+    if node.borrowed_from is not None:
+        found["Patients"] += f". Too few for a curve: these figures are those of {nodes[node.borrowed_from].name}"
+    if decision := node.decision:
+        found["Next slice"] = f"Of {decision.patients:,} patients at its end, {decision.deaths:,} died later. "
+        if split := decision.split:
+            found["Next slice"] += f"Split on {split.rule.text}: {decision.reason}. "
+            found["Next slice"] += f"Hazard ratio {hazard_ratio(split.hazard_ratio)}, inflated by selection."
+        else:
+            found["Next slice"] += f"No split: {decision.reason}."
+    if onward := [edge for edge in survival_map.edges if edge.source == index]:
+        found["Leads to"] = words.listed(f"{nodes[edge.target].name} ({edge.patients:,})" for edge in onward)
+    return found | {KEY_NODES[key.kind]: key.in_words() for key in survival_map.keys_of(index)}
 
 
 def window(slice_: int, months: float) -> str:

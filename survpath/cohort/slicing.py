@@ -10,7 +10,7 @@ from survpath.cohort.database import query, script
 from survpath.cohort.expressions import compute
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
-from survpath.errors import StudyError
+from survpath.errors import located
 
 
 def snap(days: np.ndarray) -> np.ndarray:
@@ -72,10 +72,8 @@ def slice_rows(rows: pl.DataFrame, names: Names, inputs: list[str], kept: Iterab
 def derive(frame: pl.DataFrame, names: Names, wanted: Iterable[str]) -> pl.DataFrame:
     """Add these derived columns. Each is as old as the oldest of its inputs."""
     for name in names.derived_for(wanted):
-        try:
+        with located(f"derived.{name}"):
             near, far = compute(frame, names.study.derived[name])
-        except StudyError as error:
-            raise StudyError(f"derived.{name}: {error}") from None
         columns = [(near if near.dtype == pl.String else near.cast(pl.Float64)).alias(name)]
         if far is not None:
             columns.append(far.alias(f"_far:{name}"))

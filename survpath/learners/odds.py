@@ -4,8 +4,6 @@ A frailty near 0 is proportional hazards, and 1 is proportional odds, in which a
 Given H, the likelihood is that of a weighted logistic regression, which is what lets boosted trees share it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from survpath.stats.cox import CoxLikelihood
@@ -13,14 +11,6 @@ from survpath.stats.outcome import Outcome
 
 _KNOTS = 5
 _DEATHS_PER_KNOT = 25
-
-
-class Quadratic(NamedTuple):
-    """A log likelihood with its first two derivatives, at some coefficients."""
-
-    value: float
-    score: np.ndarray
-    information: np.ndarray
 
 
 class OddsLikelihood:
@@ -46,8 +36,10 @@ class OddsLikelihood:
         lived = (1 / self.frailty + event) * np.logaddexp(0, linear + np.log(self.frailty))
         return float(self.weight[rows] @ (event * (linear + np.log(slopes)[self._piece[rows]]) - lived))
 
-    def quadratic(self, design: np.ndarray, beta: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Quadratic:
-        """`design` holds just the given rows."""
+    def quadratic(
+        self, design: np.ndarray, beta: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The score and the information. `design` holds just the given rows."""
         linear, slopes = design @ beta, beta[: self.slopes]
         share = 0.5 + 0.5 * np.tanh((linear + np.log(self.frailty)) / 2)
         died, trials = self.weight[rows] * self.event[rows], self.weight[rows] * (1 / self.frailty + self.event[rows])
@@ -57,7 +49,7 @@ class OddsLikelihood:
         # A trace of a prior around 1 keeps the slope of a piece without deaths finite.
         score[: self.slopes] += (deaths + 0.1) / slopes - 0.1
         information[range(self.slopes), range(self.slopes)] += (deaths + 0.1) / slopes**2
-        return Quadratic(self.value(linear, slopes, rows), score, information)
+        return score, information
 
     def penalty(self, ridge: np.ndarray) -> np.ndarray:
         return np.append(np.full(self.size, 1e-6), ridge)
@@ -73,7 +65,7 @@ class OddsLikelihood:
         penalty = self.penalty(ridge)
         beta = np.concatenate([np.ones(self.slopes), [-1.0], np.zeros(len(ridge))]) if start is None else start
         for _ in range(50):
-            _, score, information = self.quadratic(design, beta, rows)
+            score, information = self.quadratic(design, beta, rows)
             score = score - penalty * beta
             step = np.linalg.solve(information + np.diag(penalty), score)
             shrinks_slope = (-2 * step[: self.slopes] / beta[: self.slopes]).max()

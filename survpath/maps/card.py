@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survpath.cohort.cohort import UNKNOWN, Cohort
+from survpath.cohort import UNKNOWN, Cohort
 from survpath.cohort.history import Histories, Lookback
 from survpath.maps.map import CardLine
 from survpath.maps.offered import offered_rules

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from survpath.cohort.cohort import UNKNOWN, Cohort
+from survpath.cohort import UNKNOWN, Cohort
 from survpath.cohort.follow_up import from_landmark
 from survpath.maps.map import OFF_MAP, ROOT, Decision, Node
 from survpath.maps.offered import offered_rules

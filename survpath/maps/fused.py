@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.card import LineReader, candidate_lines, make_lines
 from survpath.maps.map import ROOT, Card, CardLine, SurvivalMap
 from survpath.maps.walk import Step
@@ -63,11 +63,13 @@ def choose_bands(
     return values[edges[:0:-1]].tolist()
 
 
-def band_names(lowest: list[int]) -> list[str]:
-    if not lowest:
-        return ["all patients"]
+def band_ranges(lowest: list[int]) -> list[str]:
     ranges = [f"{a}" if b == a + 1 else f"{a} to {b - 1}" for a, b in zip([0, *lowest], lowest, strict=False)]
-    return [*(f"{text} point{'s' * (text != '1')}" for text in ranges), f"{lowest[-1]} or more points"]
+    return [*ranges, f"{lowest[-1]} or more" if lowest else "all patients"]
+
+
+def band_names(lowest: list[int]) -> list[str]:
+    return [f"{text} point{'s' * (text != '1')}" if lowest else text for text in band_ranges(lowest)]
 
 
 def totals_of(lines: list[CardLine], cohort: Cohort) -> np.ndarray:

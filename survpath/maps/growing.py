@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.cohort.follow_up import from_time_zero
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.maps.cascade import descend, grow_branches

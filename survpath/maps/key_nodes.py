@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.map import OFF_MAP, ROOT, KeyNode, Node, Routes, SurvivalMap, Transfer
 from survpath.maps.moves import Moves
 from survpath.model.notes import Note
@@ -54,7 +54,7 @@ class _Assessor:
         for index in short:
             arrivals = self.arrivals[index]
             patients = self.cohort.patient[arrivals]
-            last_visits = self.cohort.first_visit[patients + 1] - 1
+            last_visits = self.cohort.last_visit[patients]
             unseen = self.cohort.slice[last_visits] == self.nodes[index].slice
             # Whoever lived on for a year unseen is no evidence that nobody recovers.
             lived_on = unseen & (self.cohort.months_left[last_visits] > 12)

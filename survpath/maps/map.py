@@ -175,9 +175,13 @@ class SurvivalMap(msgspec.Struct, frozen=True):
             raise StudyError(f"The map has no node '{name}'. {suggest(str(name), (node.name for node in self.nodes))}")
         return names.index(wanted)
 
+    def path_to(self, node: Node) -> list[Node]:
+        """From the root, in a cascade. A fused node has no one path, and stands alone."""
+        return [node] if node.parent is None else [*self.path_to(self.nodes[node.parent]), node]
+
+    def keys_of(self, node: int) -> list[KeyNode]:
+        """Each kind of key node that it qualifies as."""
+        return [key for key in self.key_nodes if key.node == node and not key.lacks]
+
     def flags(self) -> list[str | None]:
-        """For each node, the kinds of key node that it qualifies as, if any."""
-        kinds: list[list[str]] = [[] for _ in self.nodes]
-        for key in self.key_nodes:
-            kinds[key.node] += [] if key.lacks else [key.kind]
-        return [", ".join(found) or None for found in kinds]
+        return [", ".join(key.kind for key in self.keys_of(node)) or None for node in range(len(self.nodes))]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.cohort.follow_up import months_after
 from survpath.cohort.slicing import landmark_day
 from survpath.maps.map import OFF_MAP, Routes, SurvivalMap

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.rules import Rule, cut_rule, level_rule, listed_rule
 from survpath.model.cuts import cut_points
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.cascade import descend
 from survpath.maps.fused import band_step, bands_of, totals_of
 from survpath.maps.map import OFF_MAP, Routes, SurvivalMap

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import UNKNOWN, Cohort
+from survpath.cohort import UNKNOWN, Cohort
 
 
 class Rule(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from survpath.cohort.study import Study
+from survpath.cohort import Study
 from survpath.maps.map import Candidate, Decision, Fate, Split
 from survpath.maps.rules import Rule
 from survpath.model.notes import Note

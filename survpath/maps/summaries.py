@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.map import Median, Prognosis
 from survpath.stats.curves import Curve, cumulative_incidence, kaplan_meier
 from survpath.stats.outcome import Outcome, reach

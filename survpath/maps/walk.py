@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.map import OFF_MAP, ROOT, Routes
 
 Step = Callable[[int, np.ndarray, np.ndarray], np.ndarray]  # (slice, previous nodes, visits) -> nodes

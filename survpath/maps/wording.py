@@ -5,7 +5,7 @@ from itertools import zip_longest
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.card import LineReader
 from survpath.maps.fused import bands_of
 from survpath.maps.map import OFF_MAP, ROOT, Card, Node, Routes, SurvivalMap

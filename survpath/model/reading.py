@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from survpath import staging
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort, Study, StudyLike
 from survpath.cohort.reading import read_cohort, study_for
-from survpath.cohort.study import Study
-from survpath.cohort.study.loading import StudyLike
 from survpath.errors import StudyError
 
 

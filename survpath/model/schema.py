@@ -10,11 +10,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort, Column
+from survpath.cohort import Cohort, Names, Study, StudyLike
+from survpath.cohort.cohort import Column
 from survpath.cohort.reading import read_cohort, read_visits
-from survpath.cohort.study import Study
-from survpath.cohort.study.loading import StudyLike
-from survpath.cohort.study.names import Names
 from survpath.errors import StudyError, SurvpathWarning
 from survpath.model.notes import RowNotes
 

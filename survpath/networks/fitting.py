@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.expressions import columns_of
-from survpath.cohort.study.loading import StudyLike
-from survpath.cohort.study.names import Names
+from survpath.cohort import Cohort, Names, StudyLike, columns_of
 from survpath.errors import NotEstimableError, StudyError
 from survpath.model.notes import Note, warn_of
 from survpath.model.reading import read

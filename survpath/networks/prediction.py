@@ -10,13 +10,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath import staging
-from survpath.cohort.cells.words import name_key
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort, Names, StudyLike, name_key
 from survpath.cohort.reading import read_cohort
 from survpath.cohort.reading.layout import lay_out
 from survpath.cohort.sources.opening import open_tables
-from survpath.cohort.study.loading import StudyLike, load_study
-from survpath.cohort.study.names import Names
+from survpath.cohort.study.loading import load_study
 from survpath.errors import DataError, StudyError, SurvpathWarning
 from survpath.model.notes import Note, RowNotes
 from survpath.model.schema import Schema
@@ -66,7 +64,7 @@ def predict(
     slice_ = training.schema.study.network.slice
     seen = rows >= 0
     notes.add(~seen, "not in slice", slice=slice_)
-    notes.add(seen & (cohort.slice[cohort.first_visit[1:] - 1] > slice_), "from slice", slice=slice_)
+    notes.add(seen & (cohort.slice[cohort.last_visit] > slice_), "from slice", slice=slice_)
     notes.add(bool(now or training.landmark), "if alive", month=now or training.landmark)
     notes.add(seen & bool(training.guideline), "usual treatments")
     at_start = pl.col(cohort.feature_inputs).gather(pl.Series(rows).replace(-1, None))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.errors import SurvpathWarning
 from survpath.model.encoding import encode, learn_findings
 from survpath.networks.core.batch import posterior

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort import DAYS_PER_MONTH, Cohort
 from survpath.cohort.history import Histories, Lookback
 from survpath.model.encoding import Covariate, covariates_of, learn_findings
 

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, StudyLike
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning, suggest
 from survpath.maps.growing import grow, require_basics
 from survpath.maps.map import Method, SurvivalMap
@@ -88,7 +87,7 @@ def with_accuracy(model: Model, overall: pl.DataFrame) -> Model:
 
 
 def _model(cohort: Cohort, method: Method, estimator: Individual | None) -> Model:
-    everyone = cohort.outcome(cohort.first_visit[1:] - 1)
+    everyone = cohort.outcome(cohort.last_visit)
     survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
     return Model(len(cohort), everyone.deaths, int(everyone.ended.sum()) - everyone.deaths, survival_map, estimator)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.learners.odds import odds_survival
 from survpath.learners.trees import Trees
 from survpath.model.notes import joined

@@ -7,9 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.expressions import columns_of
-from survpath.cohort.study import Study
+from survpath.cohort import Cohort, Study, columns_of
 from survpath.maps.map import SurvivalMap
 from survpath.maps.table import node_table
 from survpath.model.notes import Note

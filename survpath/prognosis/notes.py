@@ -3,9 +3,7 @@
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import name_key
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
-from survpath.cohort.expressions import columns_of, decide
+from survpath.cohort import DAYS_PER_MONTH, Cohort, columns_of, decide, name_key
 from survpath.cohort.history import Histories
 from survpath.maps.cascade import splitting_rule
 from survpath.maps.map import OFF_MAP, Node, SurvivalMap

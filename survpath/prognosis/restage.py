@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.maps.map import OFF_MAP, SurvivalMap
 from survpath.maps.routing import node_risks, route
 from survpath.maps.table import node_table

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort import DAYS_PER_MONTH, Cohort
 from survpath.errors import NotEstimableError
 from survpath.learners.boosting import Booster
 from survpath.learners.odds import OddsLikelihood
@@ -76,7 +76,7 @@ def training_sample(cohort: Cohort) -> tuple[Cohort, Folds]:
     """The patients to train on, and their visits' folds. Their data set their order, so renaming changes nothing."""
     first = cohort.first_visit[:-1]
     values = cohort.visits.select(cohort.feature_inputs[:8])[first].select(pl.all().rank("dense").fill_null(0))
-    last_day = cohort.day[cohort.first_visit[1:] - 1]
+    last_day = cohort.day[cohort.last_visit]
     order = np.lexsort(
         [*values.to_numpy().T, last_day.round(3), cohort.months_left[first].round(4), cohort.event[first]]
     )
@@ -178,7 +178,7 @@ class _Trainer:
         """(members, terms), by held-out likelihood. A member is taken as one Newton step from the fit on everyone."""
         size = self.likelihood.size
         parts = [self.likelihood.quadratic(terms, beta, rows) for terms, rows in self._held_out]
-        _, scores, informations = zip(*parts, strict=True)
+        scores, informations = zip(*parts, strict=True)
         information = sum(informations) - np.array(informations)
         target = sum(scores) - np.array(scores) + information @ beta
 

@@ -4,19 +4,28 @@ import io
 from itertools import groupby
 
 import networkx as nx
+import polars as pl
 
 from survpath import words
 from survpath.charts import map_words
 from survpath.charts.map_layout import node_colours, text_colour
-from survpath.maps.graph import to_graph
 from survpath.maps.map import SurvivalMap
+from survpath.maps.table import node_table
 from survpath.prognosis.model import Model, map_of
+
+_ATTRIBUTES = pl.col("slice", "condition", "patients", "deaths", "median_months", "survival_12m", "key_node")
 
 
 def to_graphml(survival_map: Model | SurvivalMap) -> str:
     survival_map = map_of(survival_map)
-    graph = to_graph(survival_map)
-    nx.set_node_attributes(graph, dict(zip(graph, node_colours(survival_map), strict=True)), "colour")
+    nodes = survival_map.nodes
+    graph = nx.DiGraph(method=survival_map.method)
+    figures = node_table(survival_map).select(_ATTRIBUTES, own_curve=pl.col("curve_from").is_null())
+    for node, colour, row in zip(nodes, node_colours(survival_map), figures.to_dicts(), strict=True):
+        graph.add_node(node.name, **{key: value for key, value in row.items() if value is not None}, colour=colour)
+    for edge in survival_map.edges:
+        target = nodes[edge.target]
+        graph.add_edge(nodes[edge.source].name, target.name, patients=edge.patients, condition=target.condition)
     buffer = io.BytesIO()
     nx.write_graphml_xml(graph, buffer, named_key_ids=True)
     return buffer.getvalue().decode()

@@ -9,7 +9,7 @@ import polars as pl
 from survpath import words
 from survpath.charts.marks import colour_key
 from survpath.charts.theme import GREY, values
-from survpath.cohort.study import Study
+from survpath.cohort import Study
 from survpath.report.frame import Section
 from survpath.validation.predictors import HELD_OUT, TRAINING
 

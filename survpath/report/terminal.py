@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from survpath import words
 from survpath.charts import map_words
 from survpath.files.tables import text_table
-from survpath.maps.map import ROOT, Card, Node, SurvivalMap
-from survpath.model.notes import worded
+from survpath.maps.map import ROOT, Card, SurvivalMap
 from survpath.prognosis.model import Model
 
 _NET = "Survival and medians are as if competing events could not happen; the incidences count them."
@@ -15,12 +14,12 @@ _NET = "Survival and medians are as if competing events could not happen; the in
 def map_text(model: Model) -> str:
     survival_map = model.map
     flags = survival_map.flags()
-    labelled = _slices(survival_map) if survival_map.card else _tree(survival_map, ROOT, "", "")
+    indented = enumerate([""] * len(flags)) if survival_map.card else _tree(survival_map, ROOT, "", "")
     competes = bool(model.study.data.competing_values)
     at_one_year = "Event / competing by 12 m" if competes else "Alive at 12 m"
     headers = "Node", "Patients", "Deaths", at_one_year, "Median months (95% CI)", ""
     rows = []
-    for label, index in labelled:
+    for index, indent in indented:
         node = survival_map.nodes[index]
         prognosis = node.prognosis
         if node.borrowed_from is None:
@@ -28,6 +27,7 @@ def map_text(model: Model) -> str:
             outlook = at_one_year, map_words.median(prognosis.median)
         else:
             outlook = "", f"too few: as {survival_map.nodes[node.borrowed_from].name}"
+        label = f"{indent}{node.name} {node.condition}"
         rows.append((label, f"{node.patients:,}", f"{node.deaths:,}", *outlook, flags[index] or ""))
     footer = "\nSurvival counts from each visit. NR: not reached. Add --node NAME for the reasons at one node."
     footer += f"\n{_NET}" if competes else ""
@@ -38,58 +38,27 @@ def map_text(model: Model) -> str:
 def node_text(model: Model, name: str) -> str:
     index = model.map.position_of(name)
     node = model.map.nodes[index]
-    prognosis = node.prognosis
-    at_one_year = (words.percent(prognosis.at(12, curve)) for curve in (None, prognosis.lower, prognosis.upper))
-    lines = [
-        f"{node.name}: {node.condition}",
-        f"{node.patients:,} patients, {node.deaths:,} deaths, {node.visits:,} visits",
-    ]
-    if node.borrowed_from is not None:
-        lines.append(f"Too few for a curve; these are the figures of {model.map.nodes[node.borrowed_from].name}.")
-    lines += [
-        "Survival at 12 months: {} ({} to {})".format(*at_one_year),
-        f"Median months: {map_words.median(prognosis.median)}, with {prognosis.median.at_risk:,} then at risk",
-    ]
-    if prognosis.incidence is not None:
-        lines += [_NET, f"Event / competing event by 12 months: {map_words.incidences_12m(prognosis)}"]
-    for key in (key for key in model.map.key_nodes if key.node == index):
-        lacks = f" (nearest; it lacks {words.listed(worded(key.lacks))})" if key.lacks else ""
-        lines.append(f"{map_words.KEY_NODES[key.kind]}{lacks}: {key.in_words()}")
-    return "\n".join([*lines, *_decision(node)])
-
-
-def _decision(node: Node) -> Iterator[str]:
-    if (decision := node.decision) is None:
-        return
-    yield f"\nAt slice {node.slice + 1}: {decision.patients:,} patients, {decision.deaths:,} deaths"
-    if split := decision.split:
-        yield f"Split on {split.rule.text}: {decision.reason}."
-        yield f"Hazard ratio {map_words.hazard_ratio(split.hazard_ratio)}, inflated by selection."
-    else:
-        yield f"Not split: {decision.reason}."
-    for candidate in decision.candidates:
-        yield (
+    lines = [node.name, *(f"{heading}: {fact}" for heading, fact in map_words.facts(model.map, index).items())]
+    for candidate in node.decision.candidates if node.decision else ():
+        lines.append(
             f"  {candidate.rule}: log-rank p {candidate.logrank_p:.2g} (adjusted {candidate.adjusted_p:.2g}), "
             f"importance {words.number(candidate.importance, 1)}, {candidate.outcome}"
         )
+    return "\n".join(lines)
 
 
-def _tree(survival_map: SurvivalMap, index: int, lead: str, indent: str) -> Iterator[tuple[str, int]]:
+def _tree(survival_map: SurvivalMap, index: int, lead: str, indent: str) -> Iterator[tuple[int, str]]:
     """A node and those after it. Slices without a split are left out, unless they hold a key node."""
     nodes = survival_map.nodes
-    yield f"{lead}{nodes[index].name} {nodes[index].condition}", index
+    yield index, lead
     urgent = {key.node for key in survival_map.key_nodes if not key.lacks and key.kind != "long-term"}
     while len(nodes[index].children) == 1:
         index = nodes[index].children[0]
         if index in urgent:
-            yield f"{indent}{nodes[index].name} {nodes[index].condition}", index
+            yield index, indent
     children = sorted(nodes[index].children, key=lambda child: (len(nodes[child].name), nodes[child].name))
     for child, branch, below in zip(children, ("├─ ", "└─ "), ("│  ", "   "), strict=False):
         yield from _tree(survival_map, child, indent + branch, indent + below)
-
-
-def _slices(survival_map: SurvivalMap) -> Iterator[tuple[str, int]]:
-    return ((f"{node.name} {node.condition}", index) for index, node in enumerate(survival_map.nodes))
 
 
 def _card(card: Card) -> Iterator[str]:

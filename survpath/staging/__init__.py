@@ -3,10 +3,8 @@
 import re
 from typing import Any
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort, Study, StudyLike
 from survpath.cohort.reading import read_cohort, study_for
-from survpath.cohort.study import Study
-from survpath.cohort.study.loading import StudyLike
 from survpath.errors import StudyError, suggest
 from survpath.staging.bounds import assumed_range
 from survpath.staging.findings import INPUTS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.cohort.expressions.values import Number
 from survpath.errors import StudyError
 from survpath.staging.findings import INPUTS, USUAL_ASSUMPTIONS, Input

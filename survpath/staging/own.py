@@ -4,8 +4,7 @@ import re
 
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.expressions import columns_of, evaluate
+from survpath.cohort import Cohort, columns_of, evaluate
 from survpath.cohort.study.staging import OwnSystem
 from survpath.errors import StudyError
 from survpath.staging.staged import Staged

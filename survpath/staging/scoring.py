@@ -8,10 +8,9 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort, Study
 from survpath.cohort.expressions import certain
 from survpath.cohort.expressions.values import Number
-from survpath.cohort.study import Study
 from survpath.staging.bounds import Bounds, bounds_of, is_available
 from survpath.staging.findings import INPUTS, QUANTITIES
 from survpath.staging.staged import Staged

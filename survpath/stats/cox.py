@@ -133,10 +133,6 @@ class CoxFit:
     set_aside: np.ndarray  # constant or duplicate columns
     unbounded: np.ndarray  # columns that separate the outcome: the coefficient is a stand-in for infinity
 
-    @property
-    def standard_errors(self) -> np.ndarray:
-        return np.sqrt(np.abs(self.covariance.diagonal()))
-
 
 def fit_cox(outcome: Outcome, x: np.ndarray, *, ties: Ties = "efron", ridge: float | np.ndarray = 0.0) -> CoxFit:
     """One Cox model. `x` is (rows, columns), and has no missing values."""

@@ -6,10 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import name_key
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
-from survpath.cohort.expressions import columns_of, evaluate
-from survpath.cohort.study import Study
+from survpath.cohort import DAYS_PER_MONTH, Cohort, Study, columns_of, evaluate, name_key
 from survpath.errors import StudyError, SurvpathWarning, suggest
 
 ELAPSED = "months since time zero"

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.expressions import decide
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, StudyLike, decide
 from survpath.learners.arms import Sample
 from survpath.learners.propensity import chance, logistic
 from survpath.model.reading import read
@@ -89,7 +87,7 @@ def averages(trial: Trial, adjusted: Adjusted, groups: Mapping[str, np.ndarray])
     }
     balance = [
         (label, *(standardised_difference(x, rows.treated, weights) for weights in (None, weighted.weight)))
-        for label, x in zip(trial.labels, rows.x.T, strict=True)
+        for label, x in zip(trial.labels, rows.x.T, strict=False)  # without confounders x has one idle column
     ]
     edges = np.linspace(0, np.ceil(adjusted.chance.max() * 10) / 10, 21)
     counts = [np.histogram(adjusted.chance[arm], edges)[0] for arm in rows.arms]

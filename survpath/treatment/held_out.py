@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.parallel import run_jobs
 from survpath.stats.resampling import subsample
 from survpath.treatment.explain import Explanation, explain_findings

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study import Study
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, Study, StudyLike
 from survpath.errors import StudyError, SurvpathWarning, suggest
 from survpath.learners.arms import fitting, gain, restricted_mean
 from survpath.learners.ensemble import LEARNERS, Ensemble, learn

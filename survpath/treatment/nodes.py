@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from survpath import words
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import Cohort, StudyLike
 from survpath.maps.map import SurvivalMap
 from survpath.maps.routing import route
 from survpath.model.notes import Note

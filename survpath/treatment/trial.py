@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort, FlowStep
+from survpath.cohort import Cohort
+from survpath.cohort.cohort import FlowStep
 from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
 from survpath.learners.arms import Sample
 from survpath.model.encoding import Finding, covariates_of, encode, learn_findings

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.stats.exact import exact_test
 
 _MOST_CODES = 5  # whole numbers with no more values than this are grades or flags

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import distinct, fold, translate
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort, fold
+from survpath.cohort.cells.words import distinct, translate
 from survpath.errors import DataError, StudyError, SurvpathWarning
 from survpath.validation.predictors import HELD_OUT, TRAINING
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.model.encoding import encode, learn_findings
 from survpath.stats.cox import baseline_hazard, fit_cox
 from survpath.stats.outcome import Outcome

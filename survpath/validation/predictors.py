@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.errors import NotEstimableError
 from survpath.parallel import run_jobs
 from survpath.stats.outcome import Outcome

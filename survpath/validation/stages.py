@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.staging import Staged
 from survpath.stats.curves import kaplan_meier
 from survpath.validation.predictors import Learned, no_answer, scored_visits

@@ -38,7 +38,7 @@ def test_agrees_with_lifelines(rows):
         pd.DataFrame(x).assign(time=time, event=event), "time", "event", fit_options={"r_precision": 1e-14}
     )
     assert fit.coefficients == pytest.approx(oracle.params_.to_numpy(), abs=1e-5)
-    assert fit.standard_errors == pytest.approx(oracle.standard_errors_.to_numpy(), abs=1e-5)
+    assert np.sqrt(fit.covariance.diagonal()) == pytest.approx(oracle.standard_errors_.to_numpy(), abs=1e-5)
     assert fit.log_likelihood == pytest.approx(oracle.log_likelihood_, abs=1e-6)
 
 
@@ -57,7 +57,7 @@ def test_weights_and_robust_errors_agree_with_r(rscript, ties, rows):
         "cat(coef(f), sqrt(diag(f$naive.var)), sqrt(diag(f$var)), f$loglik[2] - f$loglik[1])"
     )
     gain = fit.log_likelihood - fit.null_log_likelihood
-    found = [*fit.coefficients, *fit.standard_errors, *np.linalg.norm(influence, axis=0), gain]
+    found = [*fit.coefficients, *np.sqrt(fit.covariance.diagonal()), *np.linalg.norm(influence, axis=0), gain]
     assert found == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
 
@@ -124,5 +124,5 @@ def test_the_two_group_ratio_equals_the_general_fit(seed, ties, coarseness):
     assert (ratio is None) == fit.unbounded[0]
     if ratio:
         assert np.log([ratio, lower]) == pytest.approx(
-            fit.coefficients - np.array([0, 1.959964]) * fit.standard_errors, abs=1e-5
+            fit.coefficients - np.array([0, 1.959964]) * np.sqrt(fit.covariance.diagonal()), abs=1e-5
         )

@@ -20,7 +20,7 @@ from survpath.cohort.study.consistency import refuse_outcomes
 from survpath.cohort.study.data import Source
 from survpath.cohort.study.loading import StudyLike, load_study
 from survpath.cohort.study.names import Names
-from survpath.errors import DataError, StudyError
+from survpath.errors import DataError, StudyError, located
 
 
 def study_for(data: Any, study: StudyLike | None) -> Study:
@@ -170,10 +170,8 @@ def _section_columns(text: str, section: str, parts: list[Part]) -> list[str]:
         return any(part.has(name) for part in parts) or names.spell(name) in names.reads
 
     others = {name_key(name) for name in (*names.features, *names.treatments)}
-    try:
+    with located(f"[{section}]"):
         read = [text] if is_column(text) or name_key(text) in others else columns_of(text)
-    except StudyError as error:
-        raise StudyError(f"[{section}]: {error}") from None
     return [names.spell(name) for name in read if is_column(name) or name_key(name) not in others]
 
 

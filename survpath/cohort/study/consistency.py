@@ -7,7 +7,7 @@ from survpath.cohort.cells.words import code, name_key
 from survpath.cohort.expressions import columns_of
 from survpath.cohort.study import Study
 from survpath.cohort.study.names import Names
-from survpath.errors import StudyError, suggest
+from survpath.errors import StudyError, located, suggest
 
 MAX_FEATURES = 1000
 MAX_RULES = 5000
@@ -21,10 +21,8 @@ def check_study(study: Study) -> None:
     _check_outcome(study)
     _check_tables(study)
     for place, sql in _expressions(study):
-        try:
+        with located(place):
             columns_of(sql)
-        except StudyError as error:
-            raise StudyError(f"{place}: {error}") from None
     _check_names(study)
 
 

@@ -13,7 +13,7 @@ from msgspec import inspect
 from survpath.cohort.cells.words import fold
 from survpath.cohort.study import Study
 from survpath.cohort.study.consistency import check_study
-from survpath.errors import FileError, StudyError, suggest
+from survpath.errors import FileError, StudyError, located, suggest
 from survpath.files.text import decode
 
 MAX_BYTES = 5_000_000
@@ -28,10 +28,8 @@ def load_study(study: StudyLike) -> Study:
         raise StudyError("A study is needed: the name of a TOML file, or a dict of the same shape.")
     if not isinstance(study, Study):
         study = convert(dict(study) if isinstance(study, Mapping) else read_toml(study), Study, name)
-    try:
+    with located(name):
         check_study(study)
-    except StudyError as error:
-        raise StudyError(f"{name}: {error}") from None
     return study
 
 
@@ -55,9 +53,8 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 def convert(content: Mapping[str, Any], type_: type[Loaded], source_name: str) -> Loaded:
     """Keys and choices may be in any letter case, and a list of one may go without its brackets."""
     try:
-        return msgspec.convert(_conform(content, inspect.type_info(type_), ""), type_, strict=False)
-    except StudyError as error:
-        raise StudyError(f"{source_name}: {error}") from None
+        with located(source_name):
+            return msgspec.convert(_conform(content, inspect.type_info(type_), ""), type_, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).replace("`", "").partition(" - at $.")
         problem = re.sub(

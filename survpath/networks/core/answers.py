@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import name_key
+from survpath.cohort import name_key
 from survpath.errors import DataError, SurvpathWarning
 from survpath.model.notes import RowNotes
 from survpath.networks.core.batch import Codes, posterior

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import fold
+from survpath.cohort import fold
 from survpath.cohort.cohort import UNKNOWN as UNKNOWN
 from survpath.errors import StudyError, suggest
 

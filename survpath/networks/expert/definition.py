@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from survpath.cohort.study.loading import convert
 from survpath.cohort.study.section import Section
-from survpath.errors import StudyError
+from survpath.errors import StudyError, located
 from survpath.networks.core.network import Network, Variable, build, describe_row, in_order, show, states_between
 from survpath.networks.core.tables import DEFAULT_CONFIDENCE
 
@@ -44,11 +44,9 @@ class _File(Section, frozen=True):
 
 def from_definition(definition: dict, source: str = "network") -> Network:
     file = convert(definition, _File, source)
-    try:
+    with located(source):
         bare = Network(in_order([_bare(name, written) for name, written in file.nodes.items()]))
         return build([_filled(bare, node, file.nodes[node.name], file.confidence) for node in bare.nodes], file.title)
-    except StudyError as error:
-        raise StudyError(f"{source}: {error}") from None
 
 
 def to_text(network: Network) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, translate
+from survpath.cohort import fold
+from survpath.cohort.cells.words import MISSING, as_text, distinct, translate
 from survpath.cohort.sources.opening import open_table
 from survpath.cohort.study.data import Source
 from survpath.errors import DataError, StudyError, SurvpathWarning

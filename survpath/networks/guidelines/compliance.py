@@ -7,13 +7,10 @@ import numpy as np
 import polars as pl
 
 from survpath import staging
-from survpath.cohort.cells.words import name_key
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
+from survpath.cohort import DAYS_PER_MONTH, Cohort, Names, StudyLike, name_key
 from survpath.cohort.follow_up import SAME_DAY
 from survpath.cohort.reading import read_cohort, study_for
 from survpath.cohort.study.consistency import refuse_outcomes
-from survpath.cohort.study.loading import StudyLike
-from survpath.cohort.study.names import Names
 from survpath.errors import StudyError
 from survpath.model.notes import Note, warn_of
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline

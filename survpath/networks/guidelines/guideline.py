@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cells.words import name_key
-from survpath.cohort.cohort import UNKNOWN
-from survpath.cohort.expressions import columns_of, decide
+from survpath.cohort import UNKNOWN, columns_of, decide, name_key
 from survpath.cohort.study.loading import convert, read_toml
 from survpath.cohort.study.section import Section
-from survpath.errors import StudyError, suggest
+from survpath.errors import StudyError, located, suggest
 from survpath.files.atomic import PathLike
 
 MAX_BRANCHES = 200
@@ -86,10 +84,8 @@ def load_guideline(guideline: GuidelineLike) -> Guideline:
         if name.casefold() not in known and not Path(name).is_file():
             raise StudyError(f"'{name}' is neither a built-in guideline nor a file. {suggest(name, known)}")
         guideline = convert(read_toml(known.get(name.casefold(), name)), Guideline, name)
-    try:
+    with located(name):
         _check(guideline)
-    except StudyError as error:
-        raise StudyError(f"{name}: {error}") from None
     return guideline
 
 

@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import Cohort
-from survpath.cohort.expressions import decide
+from survpath.cohort import Cohort, decide
 from survpath.errors import StudyError
 from survpath.model.cuts import even_cuts
 from survpath.networks.core.batch import distinct_rows

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from survpath.cohort.cohort import DAYS_PER_MONTH, Cohort
-from survpath.cohort.expressions import decide, evaluate
+from survpath.cohort import DAYS_PER_MONTH, Cohort, decide, evaluate
 from survpath.cohort.follow_up import from_landmark, months_after
 from survpath.cohort.slicing import landmark_day
 from survpath.cohort.study.data import DAYS_PER_UNIT
@@ -140,7 +139,7 @@ def read_outcome(
 
 def event_times(cohort: Cohort, followed: FollowUp, outcome: OtherOutcome) -> tuple[np.ndarray, np.ndarray]:
     """Months to the outcome or to the last look for it; infinite for those who died without it, NaN if unknown."""
-    last = cohort.first_visit[cohort.patient[followed.rows] + 1] - 1
+    last = cohort.last_visit[cohort.patient[followed.rows]]
     time = np.round(in_months(cohort, outcome.time or "")[last] - followed.start / DAYS_PER_MONTH, 9)
     answer = decide(cohort.visits, outcome.event or "")[last]
     time = np.where(answer == UNKNOWN, np.nan, np.maximum(time, 0))
@@ -165,7 +164,7 @@ def _period_values(
 ) -> pl.Series:
     patients = cohort.patient[followed.rows]
     if outcome.columns:
-        return _column(cohort, outcome.columns[period]).gather(cohort.first_visit[patients + 1] - 1).alias("value")
+        return _column(cohort, outcome.columns[period]).gather(cohort.last_visit[patients]).alias("value")
     if not outcome.visits or outcome.visits not in cohort.visits:
         raise StudyError(
             f"network.outcomes: visits = '{outcome.visits}' must name a column. Define it under [derived]."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from survpath.cohort.cells.words import fold
+from survpath.cohort import fold
 from survpath.cohort.study.network import NetworkSettings
 from survpath.errors import StudyError, suggest
 from survpath.networks.core import agrum, tables

@@ -7,7 +7,7 @@ from dataclasses import replace as changed
 import msgspec
 import numpy as np
 
-from survpath.cohort.cohort import Cohort
+from survpath.cohort import Cohort
 from survpath.errors import NotEstimableError
 from survpath.networks.core.agrum import Score
 from survpath.networks.core.batch import Codes

@@ -4,7 +4,7 @@ from typing import Any
 
 from survpath import words
 from survpath.analyses.cohort_report import CohortAnalysis, analyse_cohort
-from survpath.cohort.study.loading import StudyLike
+from survpath.cohort import StudyLike
 from survpath.report.cohort import accuracy, key_nodes, maps, methods, patients, stability
 from survpath.report.frame import Report
 from survpath.validation.predictors import TRAINING

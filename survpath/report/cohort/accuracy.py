@@ -56,8 +56,8 @@ def _against_staging(comparison: Comparison, cohort: str) -> Iterator[str]:
 
 
 def saved_model_findings(analysis: CohortAnalysis) -> Iterator[str]:
-    if saved := analysis.saved:
-        rows = saved.overall.drop_nulls("c_index").to_dicts()
+    if analysis.saved:
+        rows = analysis.saved[1].drop_nulls("c_index").to_dicts()
         figures = ", ".join(f"{map_words.METHODS[row['system']]} {_c_index(row)}" for row in rows)
         yield (
             f"The saved model was fitted on other patients or with other settings. Its mean C-index here: "
@@ -66,16 +66,17 @@ def saved_model_findings(analysis: CohortAnalysis) -> Iterator[str]:
 
 
 def add_saved_model(report: Report, analysis: CohortAnalysis) -> None:
-    if saved := analysis.saved:
+    if analysis.saved:
+        model, overall = analysis.saved
         section = report.section("The saved model").caution(
-            f"This model was fitted on {words.counted(saved.model.patients, 'patient')}, and its map is not the one "
+            f"This model was fitted on {words.counted(model.patients, 'patient')}, and its map is not the one "
             "that this cohort gives. Its accuracy here is an external validation only if none of these patients "
             "was among them."
         )
-        for caution in worded(saved.model.cautions):
+        for caution in worded(model.cautions):
             section.caution(caution)
-        add_map(section, "saved", saved.model.map)
-        _add_overall(section, analysis.comparison, saved.overall, "saved", "of the saved model in this cohort")
+        add_map(section, "saved", model.map)
+        _add_overall(section, analysis.comparison, overall, "saved", "of the saved model in this cohort")
 
 
 def add_accuracy(report: Report, analysis: CohortAnalysis) -> None:

@@ -12,6 +12,7 @@ from survpath.charts import map_words
 from survpath.charts.map_chart import map_chart
 from survpath.charts.map_layout import LEAST_SHARE, lay_out, node_colours, rank_colours
 from survpath.charts.theme import HALF_WIDTH
+from survpath.maps.fused import band_ranges, bands_of
 from survpath.maps.growing import SPURIOUS_SPLITS
 from survpath.maps.map import Card, Node, SurvivalMap
 from survpath.maps.table import node_table
@@ -186,24 +187,15 @@ def _add_card(section: Section, survival_map: SurvivalMap, card: Card, months: f
     section.table("card", pl.DataFrame(lines), "The card as a table.", folded=True)
     cells: dict[str, dict[str, str]] = {}
     own = [node for node in survival_map.nodes[1:] if node.borrowed_from is None]
+    bands = [band_ranges(lowest) for lowest in bands_of(survival_map)]
     for node in own:
         slice_, survival, median = f"S{node.slice}", node.prognosis.survival_12m, node.prognosis.median
-        points = _points(survival_map, node)
+        points = bands[node.slice - 1].pop(0)
         alive = ">99%" if (survival or 0) > 0.99 else words.percent(survival)
         row = cells.setdefault(slice_, {"Slice": slice_, "Months": map_words.window(node.slice, months)})
         row[node.name.removeprefix(slice_)] = f"{points}\n{alive}, {'≥' * (median.months is None)}{median.at_least:.0f}"
-    bands = pl.DataFrame(list(cells.values()), infer_schema_length=None).fill_null("")
+    shown = pl.DataFrame(list(cells.values()), infer_schema_length=None).fill_null("")
     caption = "From points to a node. Under the points: survival at 12 months, and the median in months."
     note = "A slice that is not listed had too few patients, and uses the row before it."
     data = node_table(survival_map)[1:].select("node", "slice", "condition", "survival_12m", "median_months")
-    section.table("card-bands", bands, caption, note=note if len(own) < data.height else "", data=data)
-
-
-def _points(survival_map: SurvivalMap, node: Node) -> str:
-    """The totals that lead to a node of the fused map."""
-    lowest = node.lowest_points or 0
-    starts = (other.lowest_points or 0 for other in survival_map.nodes if other.slice == node.slice)
-    highest = min((start - 1 for start in starts if start > lowest), default=None)
-    if highest is None:
-        return f"{lowest} or more" if lowest else node.condition
-    return f"{lowest}" if highest == lowest else f"{lowest} to {highest}"
+    section.table("card-bands", shown, caption, note=note if len(own) < data.height else "", data=data)
