@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from survpath.networks.files import load_network
+from survpath import load_network
 
 model = load_network(Path(__file__).with_suffix(".toml"))
 

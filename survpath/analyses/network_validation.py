@@ -12,7 +12,6 @@ from survpath import staging
 from survpath.cohort import Cohort, StudyLike
 from survpath.errors import NotEstimableError, StudyError
 from survpath.model.reading import read
-from survpath.networks.core.batch import Codes
 from survpath.networks.core.network import UNKNOWN
 from survpath.networks.fitting import fit_network
 from survpath.networks.model import NetworkModel
@@ -82,18 +81,17 @@ def validate_network(
     dead = starts(cohort).outcome.until(model.horizons[-1]).event
     cross_validate = partial(predict_all, fitted=fitted, scored=lambda each: starts(each).rows, scheduler=scheduler)
     dealt = (Folds.deal(np.arange(len(cohort)), folds, seed + repeat, dead) for repeat in range(repeats))
-    judged = {
-        HELD_OUT: _Judge(model, [cross_validate(cohort, learners, each, months).cohorts[HELD_OUT] for each in dealt])
-    }
+    held_out = [cross_validate(cohort, learners, each, months).cohorts[HELD_OUT] for each in dealt]
+    judged = {HELD_OUT: _Judge(model, held_out)}
     for name, each in external.items():
         judged[name] = _Judge(model, [predict_with(fitted, each, starts(each).rows, months)])
         judged[name].note_gaps(name)
         judged[name].add_recalibrated(name)
 
-    ranking = judged[HELD_OUT].ranking()
+    ranking = judged[HELD_OUT].ranking(Folds(held_out[0].fold, folds))
     subgroups = subgroups or ranking["finding"].unique(maintain_order=True).head(_SUBGROUPS_FROM).to_list()
     scores = _table({name: judge.scores() for name, judge in judged.items()})
-    at_start = {name: judge.at_start(cohort.feature_inputs) for name, judge in judged.items()}
+    at_start = {name: judge.cohort.visits[cohort.feature_inputs][judge.rows] for name, judge in judged.items()}
     return NetworkValidation(
         model=model,
         scores=scores.with_columns(adjusted_p=holm("cohort")) if "p_value" in scores else scores,
@@ -131,7 +129,7 @@ class _Judge:
         self.notes: list[str] = []
         for name, staged in staging.stage(self.cohort).items():
             self.notes += [staged.problem] if staged.problem else [f"{staged.title}: {a}" for a in staged.assumptions]
-            ranks = _ranks(staged.rank.gather(self.rows).cast(pl.Float64).to_numpy())
+            ranks = Prediction.ranks(staged.rank.gather(self.rows).cast(pl.Float64).to_numpy())
             for predicted in repeats:
                 predicted.systems.update({(name, target.name): ranks for target in self.targets if target.survival})
 
@@ -142,18 +140,14 @@ class _Judge:
             self.notes.append(f"{name}: {values.count():,} values of {finding} are new to the network, so summed out.")
 
     def add_recalibrated(self, name: str) -> None:
+        cohort = replace(self.cohort, study=self.model.trained.schema.study)  # `like_training` has judged its own
         try:
-            moved = by_target(
-                self.model.recalibrate(replace(self.cohort, study=self.model.trained.schema.study)), None, 0
-            )
+            moved = by_target(self.model.recalibrate(cohort), None, 0)
         except NotEstimableError as error:
             self.notes.append(f"{name} cannot be used to recalibrate. {error}")
             return
         found = predict_with(moved, self.cohort, self.rows, self.repeats[0].months).systems
         self.repeats[0].systems.update({(RECALIBRATED, target): each for (_, target), each in found.items()})
-
-    def at_start(self, columns: list[str]) -> pl.DataFrame:
-        return self.cohort.visits[columns][self.rows]
 
     def scores(self) -> Iterator[Row]:
         for target in self.targets:
@@ -193,18 +187,17 @@ class _Judge:
             groups |= {("findings", "all known"): complete, ("findings", "some blank"): ~complete}
         for (name, state), members in groups.items():
             for target in self.targets:
-                if (
-                    target.survival
-                    and (among := members & self._answered(target, NETWORK)).sum() >= _FEWEST_IN_SUBGROUP
-                ):
+                among = members & self._answered(target, NETWORK)
+                if target.survival and among.sum() >= _FEWEST_IN_SUBGROUP:
                     yield {"finding": name, "state": state} | _row(target, self._auc(target, NETWORK, among), among)
 
-    def ranking(self) -> pl.DataFrame:
+    def ranking(self, folds: Folds) -> pl.DataFrame:
         """Each finding's AUC alone."""
         predicted, rows = self.repeats[0], []
         everyone = np.ones(len(self.rows), dtype=bool)
         for target in self.targets:
-            alone = replace(predicted, systems=_risks_by_state(self.codes, target, predicted.fold))
+            risks = {name: _risk_by_state(states + 1, target, folds) for name, states in self.codes.items()}
+            alone = replace(predicted, systems=risks)
             found = {name: target.auc(target.scored(alone, name), everyone).own.value for name in self.codes}
             rows += [(target.name, target.months, name, found[name]) for name in sorted(found, key=lambda n: -found[n])]
         return pl.DataFrame(rows, schema=["target", "months", "finding", "auc"], orient="row").fill_nan(None)
@@ -223,32 +216,16 @@ class _Judge:
 def _row(target: Target, figure: Figure, among: np.ndarray) -> Row:
     lower, upper = figure.estimate.share_interval
     counts = {"patients": int(among.sum()), "events": int(target.happened[among].sum())}
-    return {
-        "target": target.name,
-        "months": target.months,
-        **counts,
-        "auc": figure.own.value,
-        "lower": lower,
-        "upper": upper,
-    }
+    figures = {"auc": figure.own.value, "lower": lower, "upper": upper}
+    return {"target": target.name, "months": target.months} | counts | figures
 
 
-def _ranks(risk: np.ndarray) -> Prediction:
-    return Prediction(risk, np.full((len(risk), 1), np.nan))
-
-
-def _risks_by_state(codes: Codes, target: Target, fold: np.ndarray) -> dict[str, Prediction]:
-    """The risk of each state is taken from the other folds, or many states would flatter."""
-    risks, folds = {}, fold.max() + 1
-    for name, states in codes.items():
-        size = states.max() + 2  # one more for blank
-        cell = (states.astype(int) + 1) * folds + fold
-        events, totals = (
-            np.bincount(cell, weights, size * folds).reshape(size, folds)
-            for weights in (target.weights * target.happened, target.weights)
-        )
-        events, totals = (part.sum(axis=1, keepdims=True) - part for part in (events, totals))
-        events[0], totals[0] = events.sum(axis=0), totals.sum(axis=0)
-        risk = (events + events[0] / np.maximum(totals[0], 1)) / (totals + 1)
-        risks[name] = _ranks(risk.ravel()[cell])
-    return risks
+def _risk_by_state(states: np.ndarray, target: Target, folds: Folds) -> Prediction:
+    """Each state's risk is taken from the other folds, or many states would flatter. State 0 is blank."""
+    by_fold = []
+    for held_in, held_out in folds:
+        events = np.bincount(states[held_in], (target.weights * target.happened)[held_in], states.max() + 1)
+        totals = np.bincount(states[held_in], target.weights[held_in], states.max() + 1)
+        events[0], totals[0] = events.sum(), totals.sum()
+        by_fold.append(((events + events[0] / max(totals[0], 1)) / (totals + 1))[states[held_out]])
+    return Prediction.ranks(folds.gather(by_fold))

@@ -45,8 +45,8 @@ def summarise(cohort: Cohort) -> Summary:
     return Summary(
         patients=len(cohort),
         visits=cohort.visits.height,
-        deaths=int(died.sum()),
-        competing=int(competing.sum()),
+        deaths=cohort.fates["events"],
+        competing=cohort.fates["competing"],
         survival=kaplan_meier(outcome),
         first_seen_later=int((cohort.slice[cohort.first_visit[:-1]] > 1).sum()),
         known_from=start if start * DAYS_PER_MONTH > landmarks[0, 0] + SAME_DAY else 0.0,

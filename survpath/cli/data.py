@@ -1,19 +1,15 @@
 """`init` and `check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 import survpath
 from survpath.cli import options
 from survpath.cli.results import say, write
+from survpath.errors import DataError
 from survpath.words import counted
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from survpath.cohort.checking import Check
 
 
 @click.command(cls=options.Command)
@@ -47,7 +43,6 @@ def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
     from survpath.cohort import checking
     from survpath.cohort.reading.findings import refusal_message
     from survpath.cohort.study.loading import load_study
-    from survpath.errors import DataError
     from survpath.staging import inputs
 
     loaded = load_study(study)
@@ -60,7 +55,7 @@ def check(data: Path, study: Path, output: Path | None, rows: int) -> None:
         raise DataError(refusal_message(found.rows.row(0, named=True), 0))
 
 
-def _summary(found: "Check") -> list[list[str]]:
+def _summary(found: Any) -> list[list[str]]:
     import polars as pl
 
     from survpath.cohort.follow_up import whom_models_use
@@ -71,13 +66,7 @@ def _summary(found: "Check") -> list[list[str]]:
     given = cohort.treatments.group_by("treatment").agg(patients=pl.col("_patient").n_unique(), times=pl.len())
     return [
         found.sources,
-        _table(
-            pl.DataFrame(
-                [(step.step, step.patients, step.rows) for step in (*cohort.flow, *whom_models_use(cohort))],
-                ["step", "patients", "rows"],
-                orient="row",
-            )
-        ),
+        _table(pl.DataFrame([*cohort.flow, *whom_models_use(cohort)]).drop("kind")),
         [
             f"{outcomes['events']:,} events, {competing}{outcomes['censored']:,} censored. "
             f"The longest follow-up is {outcomes['months']:,.1f} months."
@@ -88,7 +77,7 @@ def _summary(found: "Check") -> list[list[str]]:
     ]
 
 
-def _doubts(found: "Check", limit: int) -> list[list[str]]:
+def _doubts(found: Any, limit: int) -> list[list[str]]:
     blocks = []
     several_files = found.rows["file"].n_unique() > 1 or bool(found.cohort.study.tables)
     for (severity, title, rows, patients), listed in zip(
@@ -102,7 +91,7 @@ def _doubts(found: "Check", limit: int) -> list[list[str]]:
     return blocks or [["Nothing doubtful was found."]]
 
 
-def _table(frame: "pl.DataFrame") -> list[str]:
+def _table(frame: Any) -> list[str]:
     from survpath.files.tables import text_table
 
     frame = frame.rename(lambda name: name.replace("_", " "))

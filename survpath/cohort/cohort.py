@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ class Column(msgspec.Struct, frozen=True):
     inputs: list[str] = []  # of a derived column: the columns of the file that it is computed from
 
 
-class FlowStep(msgspec.Struct, frozen=True):
+class FlowStep(NamedTuple):
     """One line of the patient flow: how many patients and rows a step read, changed or left out."""
 
     step: str
@@ -115,6 +115,12 @@ class Cohort:
         as the patient would otherwise be lost, and only because they died so soon.
         """
         return (self.slice >= 1) & ((self.months_left > 0) | (self.day == 0))
+
+    @property
+    def fates(self) -> dict[str, int]:
+        """How many patients had the event, a competing event or neither."""
+        events, competing = (int(flags[self.last_visit].sum()) for flags in (self.event, self.competing))
+        return {"events": events, "competing": competing, "censored": len(self) - events - competing}
 
     def visits_in(self, slice_: int) -> np.ndarray:
         """Every visit of a slice from which survival is counted."""

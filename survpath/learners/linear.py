@@ -7,7 +7,6 @@ import numpy as np
 
 from survpath.learners.arms import Sample
 from survpath.learners.penalised import STRENGTHS, Basis, elastic_net, sparse_fits
-from survpath.stats.cox import fit_cox
 
 
 class Linear(msgspec.Struct, frozen=True, eq=False, tag="linear"):
@@ -21,9 +20,9 @@ class Linear(msgspec.Struct, frozen=True, eq=False, tag="linear"):
 def cox(rows: Sample, ridge: float = 0.25) -> Linear:
     """One Cox model per arm. The default ridge only keeps a separating column finite."""
     coefficients = np.zeros((rows.x.shape[1], 2))
-    for arm, chosen in enumerate(rows.arms):
-        if rows.event[chosen].any() and rows.x.shape[1]:
-            coefficients[:, arm] = fit_cox(rows[chosen], rows.x[chosen], ridge=ridge).coefficients
+    for arm, (chosen, likelihood) in enumerate(zip(rows.arms, rows.likelihoods, strict=True)):
+        if likelihood:
+            coefficients[:, arm] = likelihood.solve(rows.x[chosen], ridge)
     return Linear(coefficients)
 
 

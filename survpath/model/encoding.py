@@ -14,7 +14,6 @@ FEWEST = 5  # patients with a level, or without a value, for a model to say anyt
 _MOST_LEVELS = 30
 _MOST_CODES = 10  # a number with no more values is a grade, and is never logged
 _BODY = [0.005, 0.995]  # values are held within these quantiles, so that a wild one cannot dominate
-_LEAST_SPREAD = 0.3  # of a yes/no column, so that a rare yes is not blown up
 _TENTHS = np.arange(0.05, 1, 0.1)
 
 
@@ -73,7 +72,8 @@ class Covariate(msgspec.Struct, frozen=True, omit_defaults=True):
             offset = 0.0 if within.low > 0 else _rounded(np.quantile(known[known > 0], 0.1))
             if _skewness(held) > max(1, _skewness(np.log(held + offset))):
                 held, log_offset = np.log(held + offset), offset
-        spread = max(held.std(), _LEAST_SPREAD * (high - low) * (len(distinct) == 2))
+        # A yes/no column is scaled as if half the patients had it, so that a rare yes is not blown up.
+        spread = (high - low) / 2 if len(distinct) == 2 else held.std()
         # Twelve digits, since the last ones depend on the order of the rows.
         centre, spread = (float(f"{figure:.12g}") for figure in (held.mean(), spread))
         return replace(self, within=within, log_offset=log_offset, centre=centre, spread=spread)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -62,20 +62,10 @@ class Schema(msgspec.Struct, frozen=True):
             _without_sources(cohort.study), cohort.columns, ranges, flags, cohort.visits["_when"].dtype == pl.Date
         )
 
-    def visits(
-        self,
-        data: Any,
-        *,
-        as_of: Any = None,
-        study: StudyLike | None = None,
-        extra: Iterable[str] = (),
-        required: Collection[str] | None = None,
-    ) -> Cohort:
+    def visits(self, data: Any, *, as_of: Any = None, **reading: Any) -> Cohort:
         """New visits, which need no outcomes, parsed and sliced as in training. The keywords are `read_visits`'s."""
         if not isinstance(data, Cohort):
-            return read_visits(
-                data, self.study, self.columns, as_of=as_of, extra=extra, required=required, layout=study
-            )
+            return read_visits(data, self.study, self.columns, as_of=as_of, **reading)
         if as_of is not None:
             raise TypeError("as_of applies while visits are read: pass the file or frame, not a Cohort")
         return self._checked(data)

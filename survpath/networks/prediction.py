@@ -145,7 +145,7 @@ def _course_until(
 def _read_patients(training: Training, patients: Any, layout: StudyLike | None = None) -> Cohort:
     if not isinstance(patients, Cohort):
         _check_headers(training, patients, layout)
-    return training.schema.visits(patients, study=layout, extra=_stage_inputs(training), required=())
+    return training.schema.visits(patients, layout=layout, extra=_stage_inputs(training), required=())
 
 
 def _check_headers(training: Training, data: Any, layout: StudyLike | None) -> None:

@@ -112,7 +112,7 @@ def _risk_of(model: NetworkModel, target: str, cohort: Cohort, rows: np.ndarray,
 
 
 def _by_rival(encoded: Callable, risk: Callable, cohort: Cohort, rows: np.ndarray, _: np.ndarray) -> Prediction:
-    return Prediction(risk(encoded(_uncut(cohort, rows))), np.full((len(rows), 1), np.nan))
+    return Prediction.ranks(risk(encoded(_uncut(cohort, rows))))
 
 
 def _uncut(cohort: Cohort, rows: np.ndarray) -> pl.DataFrame:

@@ -87,9 +87,8 @@ def with_accuracy(model: Model, overall: pl.DataFrame) -> Model:
 
 
 def _model(cohort: Cohort, method: Method, estimator: Individual | None) -> Model:
-    everyone = cohort.outcome(cohort.last_visit)
     survival_map = grow(cohort, as_teacher(estimator, cohort) if estimator and method == "fused" else None)
-    return Model(len(cohort), everyone.deaths, int(everyone.ended.sum()) - everyone.deaths, survival_map, estimator)
+    return Model(len(cohort), cohort.fates["events"], cohort.fates["competing"], survival_map, estimator)
 
 
 def _cross_validated(model: Model, cohort: Cohort, scheduler: str | None) -> Model:

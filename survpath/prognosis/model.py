@@ -55,7 +55,7 @@ class Model(Saved, frozen=True, eq=False):
     def read(self, visits: Any, *, as_of: Any = None, study: Any = None, extra: Iterable[str] = ()) -> Cohort:
         """New visits, parsed and sliced as the training cohort was."""
         include = columns_of(self.study.data.include) if self.study.data.include else []
-        return self.schema.visits(visits, as_of=as_of, study=study, extra=[*extra, *include])
+        return self.schema.visits(visits, as_of=as_of, layout=study, extra=[*extra, *include])
 
     def restage(self, visits: Any, *, history: bool = False, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """One row per patient for the latest visit or, with `history`, one per patient and slice that has a visit.

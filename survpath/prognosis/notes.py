@@ -1,5 +1,7 @@
 """What a reader must know about an answer: what is missing and why, what was carried, what is new to the model."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -20,8 +22,8 @@ def notes_on(
     notes.add(_excluded(schema, cohort)[rows], "excluded", condition=schema.study.data.include)
     _add_place(notes, survival_map, cohort.slice[rows], nodes)
     _add_values(notes, schema, cohort.feature_inputs, cohort.visits[rows], scored=bool(individual or survival_map.card))
-    for note_on in (_borrowed, _short_follow_up, _median_not_reached):
-        notes.choose([note_on(survival_map, node) for node in survival_map.nodes], nodes)
+    for each_node in zip(*(_limits(survival_map, node) for node in survival_map.nodes), strict=True):
+        notes.choose(each_node, nodes)
     notes.add(bool(schema.study.data.competing_values), "net survival")
     if individual:
         _add_individual(notes, individual, cohort, rows)
@@ -70,21 +72,13 @@ def _add_values(notes: RowNotes, schema: Schema, names: list[str], visits: pl.Da
         notes.add(visits[name].is_null(), "unknown", name=name)
 
 
-def _borrowed(survival_map: SurvivalMap, node: Node) -> Note | None:
-    if node.borrowed_from is None:
-        return None
-    lender = survival_map.nodes[node.borrowed_from]
-    return Note.of("borrowed curve", node=node.name, patients=node.patients, lender=lender.name)
-
-
-def _short_follow_up(_: SurvivalMap, node: Node) -> Note | None:
-    known = node.prognosis.survival_12m is not None
-    return None if known else Note.of("short follow-up", months=node.prognosis.median.follow_up)
-
-
-def _median_not_reached(_: SurvivalMap, node: Node) -> Note | None:
+def _limits(survival_map: SurvivalMap, node: Node) -> Iterator[Note | None]:
+    """For each thing that a node's curve can lack, its note or None."""
     median = node.prognosis.median
-    return Note.of("median not reached", months=int(median.follow_up)) if median.months is None else None
+    lender = None if node.borrowed_from is None else survival_map.nodes[node.borrowed_from].name
+    yield Note.of("borrowed curve", node=node.name, patients=node.patients, lender=lender) if lender else None
+    yield Note.of("short follow-up", months=median.follow_up) if node.prognosis.survival_12m is None else None
+    yield Note.of("median not reached", months=int(median.follow_up)) if median.months is None else None
 
 
 def _add_individual(notes: RowNotes, estimator: Individual, cohort: Cohort, rows: np.ndarray) -> None:

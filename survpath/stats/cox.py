@@ -1,6 +1,5 @@
 """The Cox partial likelihood and its Newton solver: the one kernel behind every Cox model here."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -103,6 +102,11 @@ class CoxLikelihood:
                 break
         return Solution(beta + step, best, information, np.abs(step) * span >= _RUNAWAY)
 
+    def solve(self, x: np.ndarray, ridge: float, start: np.ndarray | None = None) -> np.ndarray:
+        """The coefficients of one ridge model."""
+        start = np.zeros(x.shape[1]) if start is None else start
+        return self.maximise(x, start[None], ridge=ridge).coefficients[0] if x.size else start
+
     def _terms(self, log_hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Log likelihood, relative hazards, one over each death's risk sum, and each pattern's expected deaths."""
         log_hazards = np.maximum(log_hazards - log_hazards.max(axis=1, keepdims=True), -300)
@@ -122,39 +126,6 @@ def independent_columns(information: np.ndarray) -> np.ndarray:
         if keep[column]:
             remaining -= remaining[:, column, None] * (remaining[column] / pivot)
     return keep
-
-
-@dataclass(frozen=True, eq=False)
-class CoxFit:
-    coefficients: np.ndarray  # zero for a column set aside
-    covariance: np.ndarray  # the inverse of the (penalised) information
-    log_likelihood: float
-    null_log_likelihood: float
-    set_aside: np.ndarray  # constant or duplicate columns
-    unbounded: np.ndarray  # columns that separate the outcome: the coefficient is a stand-in for infinity
-
-
-def fit_cox(outcome: Outcome, x: np.ndarray, *, ties: Ties = "efron", ridge: float | np.ndarray = 0.0) -> CoxFit:
-    """One Cox model. `x` is (rows, columns), and has no missing values."""
-    x = np.asarray(x, dtype=float).reshape(len(x), -1)
-    scale = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
-    x, ridge = (x - x.mean(axis=0)) / scale, ridge / scale**2
-    likelihood = CoxLikelihood(outcome, ties)
-    zero = np.zeros((1, x.shape[1]))
-    null, _, information = likelihood.derivatives(x, zero)
-    keep = independent_columns(information[0] + np.diag(ridge))
-    found = likelihood.maximise(x, zero, keep[None], ridge)
-    covariance = np.zeros((len(keep), len(keep)))
-    kept = np.ix_(keep, keep)
-    covariance[kept] = np.linalg.inv(found.information[0][kept] + 1e-11 * np.eye(keep.sum()))
-    return CoxFit(
-        coefficients=found.coefficients[0] / scale,
-        covariance=covariance / np.outer(scale, scale),
-        log_likelihood=float(found.log_likelihood[0]),
-        null_log_likelihood=float(null[0]),
-        set_aside=~keep,
-        unbounded=found.unbounded[0],
-    )
 
 
 def baseline_hazard(outcome: Outcome, log_hazards: np.ndarray, at: np.ndarray) -> np.ndarray:

@@ -95,7 +95,7 @@ class EffectsModel(Saved, frozen=True, eq=False):
     def latest_findings(self, patients: Any, *, as_of: Any = None, study: Any = None) -> pl.DataFrame:
         """`_id`, then each finding at the patient's latest visit. `patients` may also be a `Cohort`."""
         required = () if isinstance(patients, list) else self.inputs
-        cohort = self.schema.visits(patients, as_of=as_of, study=study, required=required)
+        cohort = self.schema.visits(patients, as_of=as_of, layout=study, required=required)
         starts = cohort.first_visit
         latest = pl.Series(np.where(np.diff(starts) > 0, starts[1:] - 1, -1)).replace(-1, None)
         table = describe_visits(cohort, self.confounders, self.treatment).select(pl.all().gather(latest))

@@ -21,13 +21,6 @@ class Figure:
     whole_fit: Estimate
     patient: np.ndarray  # to whom each influence belongs
 
-    @classmethod
-    def of(cls, own: Estimate, whole_fit: Estimate, patient: np.ndarray) -> "Figure":
-        """From influences by visit."""
-        patients, position = np.unique(patient, return_inverse=True)
-        own, whole_fit = (each.by_patient(position, len(patients)) for each in (own, whole_fit))
-        return cls(own, whole_fit, patients)
-
     def __sub__(self, other: "Figure") -> "Figure":
         return Figure(self.own - other.own, self.whole_fit - other.whole_fit, self.patient)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from survpath.cohort import Cohort
 from survpath.model.encoding import encode, learn_findings
-from survpath.stats.cox import baseline_hazard, fit_cox
+from survpath.stats.cox import CoxLikelihood, baseline_hazard
 from survpath.stats.outcome import Outcome
 from survpath.validation.predictors import Learned, no_answer, scored_visits
 from survpath.validation.scored import Prediction
@@ -38,9 +38,9 @@ class CoxPredictor(NamedTuple):
     @classmethod
     def learn(cls, outcome: Outcome, x: np.ndarray, ridge: float = _RIDGE) -> Self:
         beta = np.zeros(x.shape[1])
-        if x.size and outcome.event.any():
+        if outcome.event.any():
             visits_each = len(outcome) / outcome.effective_patients  # more visits are not more evidence
-            beta = fit_cox(outcome, x, ridge=ridge * visits_each).coefficients
+            beta = CoxLikelihood(outcome).solve(x, ridge * visits_each)
         return cls(beta, outcome, x @ beta)
 
     def predict(self, x: np.ndarray, months: np.ndarray) -> Prediction:

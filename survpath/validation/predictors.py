@@ -117,7 +117,7 @@ def predict_with(fitted: Learned, cohort: Cohort, rows: np.ndarray, months: np.n
 
 
 def no_answer(rows: int, months: int) -> Prediction:
-    return Prediction(np.full(rows, np.nan), np.full((rows, months), np.nan))
+    return Prediction.ranks(np.full(rows, np.nan), months)
 
 
 def _fit_and_predict(

@@ -23,6 +23,11 @@ class Prediction(NamedTuple):
     def of(self, rows: np.ndarray) -> "Prediction":
         return Prediction(self.risk[rows], self.survival[rows])
 
+    @classmethod
+    def ranks(cls, risk: np.ndarray, months: int = 1) -> "Prediction":
+        """Without any curve."""
+        return cls(risk, np.full((len(risk), months), np.nan))
+
 
 @dataclass(frozen=True, eq=False)
 class Scored:
@@ -70,4 +75,6 @@ class Scored:
     def _figure(self, measure: Callable[[Prediction], Estimate], own: Estimate | None = None) -> Figure:
         own = own or measure(self.own)
         patient = np.arange(len(self.outcome)) if self.outcome.patient is None else self.outcome.patient
-        return Figure.of(own, measure(self.whole_fit) if self.whole_fit else own, patient)
+        patients, position = np.unique(patient, return_inverse=True)
+        whole_fit = measure(self.whole_fit) if self.whole_fit else own
+        return Figure(own.by_patient(position, len(patients)), whole_fit.by_patient(position, len(patients)), patients)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from lifelines import CoxPHFitter
 from msgspec.structs import astuple
 
-from survpath.stats.cox import CoxLikelihood, baseline_hazard, fit_cox
+from survpath.stats.cox import CoxLikelihood, baseline_hazard, independent_columns
 from survpath.stats.hazard_ratio import hazard_ratio
 from survpath.stats.normal import chi_square_p
 from survpath.stats.outcome import Outcome
@@ -17,6 +19,17 @@ def sample(seed, rows=200):
     x = np.column_stack([rng.normal(50, 10, rows), rng.integers(0, 2, (rows, 2))])
     time = np.ceil(rng.exponential(np.exp(-(x - x.mean(axis=0)) @ [0.04, 0.7, 0]) * rows / 10))
     return time, rng.random(rows) < 0.7, x
+
+
+def fit_cox(outcome, x, ties="efron"):
+    """As the splitter fits: on the columns that say something of their own."""
+    x = np.asarray(x, dtype=float).reshape(len(x), -1)
+    likelihood, zero = CoxLikelihood(outcome, ties), np.zeros((1, x.shape[1]))
+    null, _, information = likelihood.derivatives(x, zero)
+    keep = independent_columns(information[0])
+    found = {name: part[0] for name, part in likelihood.maximise(x, zero, keep[None])._asdict().items()}
+    covariance = np.linalg.pinv(found["information"])
+    return SimpleNamespace(**found, covariance=covariance, null_log_likelihood=null[0], set_aside=~keep)
 
 
 def in_r(values):

@@ -39,15 +39,8 @@ class Check:
     @property
     def outcomes(self) -> dict[str, float]:
         """How many patients had the event, a competing event or neither, and the longest follow-up in months."""
-        cohort, first = self.cohort, self.cohort.first_visit[:-1]
-        events, competing = int(cohort.event[first].sum()), int(cohort.competing[first].sum())
-        longest = float((cohort.months_left + cohort.day / DAYS_PER_MONTH).max(initial=0))
-        return {
-            "events": events,
-            "competing": competing,
-            "censored": len(cohort) - events - competing,
-            "months": longest,
-        }
+        longest = (self.cohort.months_left + self.cohort.day / DAYS_PER_MONTH).max(initial=0)
+        return {**self.cohort.fates, "months": float(longest)}
 
     @property
     def slices(self) -> pl.DataFrame:

@@ -81,10 +81,6 @@ class Periods(CoxLikelihood):
     def log_likelihood(self, log_hazards: np.ndarray) -> float:
         return sum(stratum.of_log_hazards(part)[0] for _, stratum, part in self._parts(log_hazards))
 
-    def solve(self, x: np.ndarray, penalty: float, start: np.ndarray | None = None) -> np.ndarray:
-        start = np.zeros(x.shape[1]) if start is None else start
-        return self.maximise(x, start[None], ridge=penalty).coefficients[0] if x.size else start
-
     def deaths_and_expected(self, log_hazards: np.ndarray, patients: int) -> np.ndarray:
         """(2, periods, patients): whether each died in each period, and the hazard that they ran in it."""
         found = np.zeros((2, len(self.rows), patients))
