@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import UnionType
 
 
 class SurvpathError(Exception):
@@ -36,6 +37,12 @@ def located(place: object) -> Iterator[None]:
         yield
     except StudyError as error:
         raise StudyError(f"{place}: {error}") from None
+
+
+def expect(value: object, kind: type | UnionType, source: str) -> None:
+    """Refuse a library argument of the wrong kind, such as a file's name for what it holds."""
+    if not isinstance(value, kind):
+        raise StudyError(f"This needs {source}, and was given: {type(value).__name__}.")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -78,7 +78,7 @@ def test_load_opens_each_kind_and_the_file_holds_codes_for_its_notes(families, v
     assert len(answers.to_pandas()) == 300
     texts = []
     json.loads((tmp_path / "saved.json").read_text(), object_hook=lambda part: texts.extend(part.values()))
-    assert not [text for text in texts if isinstance(text, str) and re.search(r"[a-z]{3}\.$|too few|the most", text)]
+    assert not [text for text in texts if isinstance(text, str) and re.search(r" [a-z]+\.$|too few|the most", text)]
 
 
 @pytest.mark.parametrize("verb", ["restage", "recommend", "predict"])
@@ -86,6 +86,35 @@ def test_a_cohort_that_derives_its_columns_otherwise_is_refused(families, verb):
     other = survpath.read(VISITS, STUDY | {"derived": {"doubled": "afp * 2"}})
     with pytest.raises(StudyError, match=r"another \[derived\]"):
         getattr(families[verb], verb)(other)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda wrong: survpath.explain_effects(wrong, VISITS),
+        lambda wrong: survpath.cohort_report(VISITS, STUDY, model=wrong),
+        lambda wrong: survpath.compare(VISITS, STUDY, tests=wrong),
+        lambda wrong: survpath.node_curves(wrong, VISITS, ["S1A"]),
+        lambda wrong: survpath.what_if(wrong, "1"),
+        lambda wrong: survpath.save_chart(wrong, "chart.svg"),
+        *(survpath.chart, survpath.effects_report, survpath.network_report, survpath.guideline_report),
+        survpath.fit_pathways,
+    ],
+)
+def test_a_file_name_in_place_of_a_result_is_refused_in_words(call):
+    with pytest.raises(survpath.SurvpathError):
+        call("saved.json")
+
+
+def test_a_skewed_count_with_a_few_zeros_keeps_its_range():
+    rng = np.random.default_rng(0)
+    nodes = np.append(np.ceil(rng.lognormal(1, 0.9, 798)).clip(max=33), [0, 0])
+    table = pl.DataFrame({"nodes": nodes, "op": rng.integers(2, size=800), "t": rng.exponential(30, 800), "e": 1})
+    study = {"data": {"follow_up": "t", "event": "e", "unit": "months"}, "features": {"nodes": "auto"}}
+    model = survpath.fit_effects(table, "surgery", study=study | {"treatments": {"surgery": "op = 1"}}, learner="cox")
+    advice = model.recommend([{"nodes": count} for count in (0, 30, 100, 999, -20)])
+    assert advice["note"].is_not_null().to_list() == [False, False, True, True, True]
+    assert advice["effect_months"].is_null().to_list() == [False, False, False, True, True]
 
 
 def test_a_map_takes_unseen_text_as_unknown_whoever_routes_by_it():

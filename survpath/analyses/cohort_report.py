@@ -15,7 +15,7 @@ from survpath.analyses.stability import REFITS, split_stability
 from survpath.analyses.summary import Summary, summarise
 from survpath.cohort import Cohort, Study, StudyLike
 from survpath.cohort.checking import Check, check
-from survpath.errors import NotEstimableError, StudyError, SurvpathWarning
+from survpath.errors import NotEstimableError, StudyError, SurvpathWarning, expect
 from survpath.maps.map import SurvivalMap
 from survpath.model.reading import read_with_tests
 from survpath.prognosis.fitting import as_learned
@@ -66,6 +66,7 @@ def analyse_cohort(
     scheduler: str | None = None,
 ) -> CohortAnalysis:
     """`data` and each of `tests` is a file or frame, read by `study`, or a `Cohort` that has been read already."""
+    expect(model, Model | None, "a model from fit or survpath.load")
     if refits < 0:
         raise StudyError(f"The number of bootstrap refits cannot be {refits}. Give 0 to skip them.")
     cohort, external = read_with_tests(data, study, tests)

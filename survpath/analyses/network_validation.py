@@ -10,7 +10,7 @@ import polars as pl
 
 from survpath import staging
 from survpath.cohort import Cohort, StudyLike
-from survpath.errors import NotEstimableError, StudyError
+from survpath.errors import NotEstimableError, StudyError, expect
 from survpath.model.reading import read
 from survpath.networks.core.network import UNKNOWN
 from survpath.networks.fitting import fit_network
@@ -68,6 +68,7 @@ def validate_network(
     `tests` names tables in the study's layout, which may lack findings. `subgroups` names the findings by whose states
     the AUC is also given: by default the four strongest.
     """
+    expect(tests, Mapping | None, "its tests as a dict by name")
     cohort = read(cohort, study)
     model = fit_network(cohort, horizons, seed=seed)
     subgroups = [model.network[name].name for name in subgroups]

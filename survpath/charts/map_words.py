@@ -71,7 +71,7 @@ def facts(survival_map: SurvivalMap, index: int) -> dict[str, str]:
     if node.borrowed_from is not None:
         found["Patients"] += f". Too few for a curve: these figures are those of {nodes[node.borrowed_from].name}"
     if decision := node.decision:
-        found["Next slice"] = f"Of {decision.patients:,} patients at its end, {decision.deaths:,} died later. "
+        found["Next slice"] = f"Judged on {decision.patients:,} patients and {decision.deaths:,} deaths. "
         if split := decision.split:
             found["Next slice"] += f"Split on {split.rule.text}: {decision.reason}. "
             found["Next slice"] += f"Hazard ratio {hazard_ratio(split.hazard_ratio)}, inflated by selection."

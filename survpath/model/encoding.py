@@ -44,7 +44,11 @@ class Covariate(msgspec.Struct, frozen=True, omit_defaults=True):
         return values.cast(pl.Float64).to_numpy()
 
     def transform(self, values: np.ndarray) -> np.ndarray:
-        return values if self.log_offset is None else np.log(np.maximum(values + self.log_offset, 1e-300))
+        """Below the values that it is held within, a logarithm goes on as a straight line."""
+        if self.log_offset is None:
+            return values
+        floor = self.within.low + self.log_offset
+        return np.log(np.maximum(values + self.log_offset, floor)) + np.minimum(values - self.within.low, 0) / floor
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         return (self.transform(values.clip(*self.within)) - self.centre) / self.spread

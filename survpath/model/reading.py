@@ -7,7 +7,7 @@ from typing import Any
 from survpath import staging
 from survpath.cohort import Cohort, Study, StudyLike
 from survpath.cohort.reading import read_cohort, study_for
-from survpath.errors import StudyError
+from survpath.errors import StudyError, expect
 
 
 def read(data: Any, study: StudyLike | None = None, *, extra: Iterable[str] = ()) -> Cohort:
@@ -24,6 +24,7 @@ def read_with_tests(
     data: Any, study: StudyLike | None, tests: Mapping[str, Any] | None
 ) -> tuple[Cohort, dict[str, Cohort]]:
     """A cohort, and the external cohorts that it is tested on. Those that are not read yet are read by its study."""
+    expect(tests, Mapping | None, "its tests as a dict by name")
     study, tests = study_for(data, study), tests or {}
     for name, test in tests.items():
         if shared := _shared_table(study, data, test):

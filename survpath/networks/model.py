@@ -104,9 +104,9 @@ class NetworkModel(Saved, frozen=True):
             raise StudyError("A learned network is not updated. Fit it again on all the patients, or recalibrate it.")
         return NetworkModel(records.update(self.network, patients, em_steps))
 
-    def recalibrate(self, patients: Any) -> "NetworkModel":
+    def recalibrate(self, patients: Any, *, study: Any = None) -> "NetworkModel":
         """The network with its death rates moved to those of another cohort."""
-        cohort = prediction.read_followed(self.trained, patients)
+        cohort = prediction.read_followed(self.trained, patients, study=study)
         network, count = prediction.recalibrate(self.network, self.trained, cohort)
         notes = [*self.trained.notes, Note.of("recalibrated", patients=count)]
         return NetworkModel(network, replace(self.trained, notes=notes))

@@ -99,13 +99,14 @@ def read_evidence(
     return codes, strange
 
 
-def read_followed(training: Training, data: Any, extra: Iterable[str] = ()) -> Cohort:
-    """Another cohort with outcomes, in the layout of the network's study. It may lack some findings."""
+def read_followed(training: Training, data: Any, extra: Iterable[str] = (), study: StudyLike | None = None) -> Cohort:
+    """Another cohort with outcomes, by default in the layout of the network's study. It may lack some findings."""
     schema = training.schema
     if isinstance(data, Cohort):
-        return schema.cohort(data)
-    _check_headers(training, data, None)
-    return read_cohort(data, schema.study, extra=[*_stage_inputs(training), *extra], columns=schema.columns)
+        return schema.cohort(data, study)
+    _check_headers(training, data, study)
+    extra = [*_stage_inputs(training), *extra]
+    return schema.visits(read_cohort(data, study or schema.study, extra=extra, columns=schema.columns))
 
 
 def recalibrate(network: Network, training: Training, cohort: Cohort) -> tuple[Network, int]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from survpath.cohort import Cohort, Study, columns_of
+from survpath.errors import expect
 from survpath.maps.map import SurvivalMap
 from survpath.maps.table import node_table
 from survpath.model.notes import Note
@@ -87,6 +88,5 @@ class Model(Saved, frozen=True, eq=False):
 
 def map_of(model: Model | SurvivalMap) -> SurvivalMap:
     """Whatever takes a map takes its model too."""
-    if not isinstance(model, Model | SurvivalMap):
-        raise TypeError(f"A model or its map is needed, not a {type(model).__name__}. Open a file with survpath.load.")
+    expect(model, Model | SurvivalMap, "a model from fit or survpath.load, or its map")
     return model.map if isinstance(model, Model) else model

@@ -18,15 +18,13 @@ from survpath.report.curves import survival_panel
 
 def chart(result: Model | SurvivalMap | Curves | Transitions) -> Any:
     """An Altair chart of a model's map, or of what `node_curves`, `treatment_curves` or `transitions` gave."""
-    if isinstance(result, Model | SurvivalMap):
-        return map_chart(map_of(result))
     if isinstance(result, TreatmentCurves):
         return themed(_treatment_chart(result))
     if isinstance(result, Curves):
         return themed(survival_panel(result.curves))
     if isinstance(result, Transitions):
         return themed(_transitions_chart(result))
-    raise TypeError(f"There is no chart for a {type(result).__name__}.")
+    return map_chart(map_of(result))
 
 
 def _treatment_chart(result: TreatmentCurves) -> Any:

@@ -41,4 +41,6 @@ def save_chart(chart: Any, path: PathLike, *, ppi: float = 300) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise FileError(f"{path}: unknown kind of picture. End the name with one of {', '.join(SUFFIXES)}.")
+    if not hasattr(chart, "to_dict"):
+        raise FileError(f"{path}: only a chart can be saved as a picture. Make one with survpath.chart.")
     write_file(path, convert(to_svg(chart), suffix, ppi))

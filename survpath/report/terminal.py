@@ -41,7 +41,7 @@ def node_text(model: Model, name: str) -> str:
     lines = [node.name, *(f"{heading}: {fact}" for heading, fact in map_words.facts(model.map, index).items())]
     for candidate in node.decision.candidates if node.decision else ():
         lines.append(
-            f"  {candidate.rule}: log-rank p {candidate.logrank_p:.2g} (adjusted {candidate.adjusted_p:.2g}), "
+            f"  {candidate.rule}: screen p {candidate.logrank_p:.2g} (adjusted {candidate.adjusted_p:.2g}), "
             f"importance {words.number(candidate.importance, 1)}, {candidate.outcome}"
         )
     return "\n".join(lines)

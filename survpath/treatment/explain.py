@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from survpath.errors import expect
 from survpath.learners.arms import gain, restricted_mean
 from survpath.model.encoding import encode
 from survpath.treatment.model import EffectsModel
@@ -38,9 +39,10 @@ class Explanation:
         return gain(self.values.reshape(-1, *self.background.shape), self.months).reshape(self.values.shape[:2])
 
 
-def explain_effects(model: EffectsModel, patients: Any, *, as_of: Any = None) -> Explanation:
+def explain_effects(model: EffectsModel, patients: Any, *, as_of: Any = None, study: Any = None) -> Explanation:
     """For each patient's latest visit. Values are exact for up to ten findings, and sampled for more."""
-    table = model.latest_findings(patients, as_of=as_of)
+    expect(model, EffectsModel, "a model from fit_effects or survpath.load")
+    table = model.latest_findings(patients, as_of=as_of, study=study)
     return explain_findings(model, table, exact=len(model.findings) <= _MOST_ENUMERATED)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from survpath.errors import NotEstimableError, StudyError
+from survpath.errors import NotEstimableError, StudyError, expect
 from survpath.model.notes import Note
 from survpath.networks.core.network import UNKNOWN, Term, Variable, show
 from survpath.networks.fitting import MIN_PATIENTS, describe_training
@@ -77,6 +77,7 @@ def fit_pathways(
     compliance: Compliance, horizons: list[float] | None = None, *, resamples: int = 200, seed: int = 0
 ) -> PathwayModel:
     """Learn the network behind `what_if`, at these horizons in months; `resamples` refits give its limits."""
+    expect(compliance, Compliance, "the result of follow_guideline")
     cohort, landmark = compliance.cohort, compliance.landmark
     sources = compliance.inputs | study_sources(cohort, treatments=False)
     if taken := sources.keys() & {TREATMENT, WAIT}:

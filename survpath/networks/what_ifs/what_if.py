@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from survpath.errors import DataError, suggest
+from survpath.errors import DataError, expect, suggest
 from survpath.networks.core.batch import distinct_rows, posterior
 from survpath.networks.core.network import UNKNOWN, show
 from survpath.networks.guidelines.compliance import TOGETHER
@@ -34,6 +34,7 @@ def what_if(pathways: PathwayModel, patient: str) -> pl.DataFrame:
     95% bootstrap limits. `lower_bound` and `upper_bound` drop the assumption that patients keep their rank.
     `similar_survival` is the curve of patients like this one, whatever happened to this one.
     """
+    expect(pathways, PathwayModel, "the result of fit_pathways")
     compliance, network, patient = pathways.compliance, pathways.model.network, str(patient)
     number = compliance.cohort.patients["patient"].index_of(patient)
     if number is None:

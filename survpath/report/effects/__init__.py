@@ -4,6 +4,7 @@ import polars as pl
 
 from survpath import words
 from survpath.analyses.effects import EffectsAnalysis
+from survpath.errors import expect
 from survpath.report.effects import groups, individual
 from survpath.report.effects import sentences as said
 from survpath.report.frame import Report, Section
@@ -12,6 +13,7 @@ from survpath.validation.predictors import HELD_OUT
 
 def effects_report(analysis: EffectsAnalysis) -> Report:
     """The page for what `analyse_effects` found. Call `.save(path)` on the result."""
+    expect(analysis, EffectsAnalysis, "the result of analyse_effects")
     rows = analysis.trial.rows
     subtitle = f"{words.counted(rows.patients, 'patient')}, of whom {rows.treated_patients:,} were treated"
     report = Report(f"Who gains from {said.treatment(analysis)}?", subtitle, findings=said.findings(analysis))

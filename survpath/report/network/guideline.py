@@ -4,6 +4,7 @@ import polars as pl
 
 from survpath import words
 from survpath.analyses.network_summary import GuidelineSummary, summarise_guideline
+from survpath.errors import expect
 from survpath.model.notes import worded
 from survpath.networks.guidelines.compliance import COMPLIANT, OTHERWISE, Compliance
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN
@@ -17,6 +18,7 @@ from survpath.report.network.page import draw_network
 
 def guideline_report(result: Compliance | PathwayModel) -> Report:
     """The report on the result of `follow_guideline` or `fit_pathways`."""
+    expect(result, Compliance | PathwayModel, "the result of follow_guideline or fit_pathways")
     compliance, pathways = (result, None) if isinstance(result, Compliance) else (result.compliance, result)
     summary, patients = summarise_guideline(compliance, pathways), compliance.patients.height
     report = Report(compliance.guideline.title, f"Compliance in {words.counted(patients, 'patient')}")

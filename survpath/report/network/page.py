@@ -10,6 +10,7 @@ from survpath import words
 from survpath.analyses.network_summary import NetworkSummary, summarise_network
 from survpath.analyses.network_validation import NetworkValidation
 from survpath.charts.theme import BLUE, ORANGE
+from survpath.errors import expect
 from survpath.model.notes import worded
 from survpath.networks.core.network import describe_row
 from survpath.networks.model import NetworkModel
@@ -42,6 +43,7 @@ _SUBGROUPS: Columns = {
 
 def network_report(result: NetworkModel | NetworkValidation) -> Report:
     """The report on any network, or on the result of `validate_network`."""
+    expect(result, NetworkModel | NetworkValidation, "a network, or the result of validate_network")
     model = result.model if isinstance(result, NetworkValidation) else result
     summary, training = summarise_network(model), model.training
     size = f"{words.counted(len(model.network.nodes), 'node')}, {words.counted(len(model.network.arcs), 'arc')}"
