@@ -6,9 +6,11 @@ import pickle
 import sys
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import lru_cache, partial
+from itertools import islice
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
@@ -100,7 +102,7 @@ def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Done:
 
 
 def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Done]:
-    """A thread starts on the jobs. If they take a while, worker processes take over all that it has not begun."""
+    """A thread starts on the jobs. If they take a while, worker processes take over what it has not begun."""
     import cloudpickle
 
     packed = cloudpickle.dumps(task)  # before the thread can change what it holds
@@ -116,18 +118,22 @@ def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Don
         here = thread.apply_async(record, [((index, task(index)) for index in waiting)])
         try:
             here.wait(_SECONDS_BEFORE_WORKERS)
+            if not here.ready():
+                record(_in_workers(packed, waiting))
+            here.get()
         finally:
-            rest = list(waiting)
-        if rest and not here.ready():
-            record(_in_workers(packed, rest))
-        here.get()
+            deque(waiting, maxlen=0)  # after an error or Ctrl-C, the thread begins no more
     return [outcomes[index] for index in range(count)]
 
 
-def _in_workers(packed: bytes, jobs: list[int]) -> Iterator[tuple[int, Done]]:
+def _in_workers(packed: bytes, waiting: Iterator[int]) -> Iterator[tuple[int, Done]]:
     import joblib
 
-    count = min(len(jobs), _BATCHES_PER_WORKER * joblib.cpu_count())
+    workers = joblib.cpu_count()
+    left = operator.length_hint(waiting)
+    # The thread keeps the odd jobs, so that no core idles through a last round.
+    jobs = list(islice(waiting, left - left % workers or left))
+    count = min(len(jobs), _BATCHES_PER_WORKER * workers)
     batches = (joblib.delayed(_run_batch)(packed, jobs[first::count]) for first in range(count))
     try:
         with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=_SECONDS_FOR_IDLE_WORKERS):

@@ -249,6 +249,7 @@ class _Trainer:
             feature_fraction=min(1.0, max(0.5, 12 / self.tree_inputs.shape[1])),
             feature_fraction_bynode=0.5,
             max_bin=31,
+            bin_construct_sample_cnt=10_000,  # plenty for so few bins; the default takes as long as the trees
             seed=fold,
         )
 
