@@ -37,18 +37,11 @@ class Curves:
     @property
     def table(self) -> pl.DataFrame:
         """A row per curve. A median or limit that is not reached, or a survival beyond follow-up, is null."""
-        rows = [
-            (
-                label,
-                c.outcome.patients,
-                c.outcome.deaths,
-                float(c.at(12)),
-                c.median(),
-                *c.median_interval(),
-                c.follow_up,
-            )
-            for label, c in self.curves.items()
-        ]
+        rows = []
+        for label, curve in self.curves.items():
+            counts = curve.outcome.patients, curve.outcome.deaths
+            median = curve.median(), *curve.median_interval()
+            rows.append((label, *counts, float(curve.at(12)), *median, curve.follow_up))
         figures = ("survival_12m", "median_months", "median_lower", "median_upper", "follow_up_months")
         schema = {"group": pl.String, "patients": pl.Int64, "deaths": pl.Int64, **dict.fromkeys(figures, pl.Float64)}
         return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)

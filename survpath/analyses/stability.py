@@ -45,15 +45,10 @@ def split_stability(
     job = partial(_splits_of_resample, cohort, seed)
     found = run_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler) if split else []
     marks = [{mark for path in theirs for mark in _marks(theirs, path)} for theirs in found]
-    table = [
-        (
-            node.name,
-            node.slice + 1,
-            rule.text,
-            *(sum(mark in m for m in marks) / refits for mark in _marks(ours, node.path)),
-        )
-        for node, rule in split
-    ]
+    table = []
+    for node, rule in split:
+        recurs = (sum(mark in theirs for theirs in marks) / refits for mark in _marks(ours, node.path))
+        table.append((node.name, node.slice + 1, rule.text, *recurs))
     shares = dict.fromkeys(("same_place", "same_rule", "same_feature"), pl.Float64)
     return pl.DataFrame(table, schema={"node": pl.String, "slice": pl.Int64, "rule": pl.String, **shares}, orient="row")
 

@@ -39,15 +39,8 @@ TABLES = (
     show_default=True,
     help="Which table to write. An .xlsx file gets the others too, as further sheets.",
 )
-@click.option("--folds", type=click.IntRange(2, 100), default=5, show_default=True, help="Folds of cross-validation.")
-@click.option(
-    "--horizon",
-    type=click.FloatRange(0, min_open=True),
-    default=12.0,
-    show_default=True,
-    metavar="MONTHS",
-    help="Months after the visit, for Uno's C, AUC, Brier score and calibration.",
-)
+@options.folds
+@options.horizon
 @click.option(
     "--only",
     type=click.Choice(MODELS, case_sensitive=False),
@@ -97,6 +90,3 @@ def _summary(found: "Comparison") -> Iterator[str]:
     ):
         yield from [""] * bool(paragraph)
         yield from (click.wrap_text(sentence, width=110, subsequent_indent="  ") for sentence in paragraph)
-
-
-COMMANDS = [compare]

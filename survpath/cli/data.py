@@ -97,6 +97,3 @@ def _table(frame: Any) -> list[str]:
     frame = frame.rename(lambda name: name.replace("_", " "))
     numbers = [cells.name for cells in frame if cells.dtype.is_numeric()]
     return text_table(frame.rows(), frame.columns, [*numbers, "unknown", "carried"]).splitlines()
-
-
-COMMANDS = [init, check]

@@ -30,9 +30,8 @@ def effects() -> None:
 @options.model_output
 def fit(data: Path, output: Path, **settings: Any) -> None:
     """Fit and save a model of each patient's gain from a treatment."""
-    save_fitted(
-        survpath.fit_effects(data, **settings), output, "`survpath effects report` tests it on held-out patients."
-    )
+    model = survpath.fit_effects(data, **settings)
+    save_fitted(model, output, "`survpath effects report` tests it on held-out patients.")
 
 
 @effects.command(cls=options.Command)
@@ -75,6 +74,3 @@ def report(data: Path, model: Path | None, export: Path | None, output: Path, **
     """Write one HTML report: average, node and individual effects, tested on held-out patients."""
     found = survpath.analyse_effects(data, model=survpath.Model.load(model) if model else None, **settings)
     save_report(survpath.effects_report(found), output, export)
-
-
-COMMANDS = [effects]

@@ -12,26 +12,22 @@ from survpath.errors import SurvpathError, SurvpathWarning
 
 
 class _InOrderOfUse(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        first = ["demo", "init", "check", "fit", "show", "restage", "compare", "report", "serve"]
-        return list(dict.fromkeys([*first, *self.commands]))
-
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):  # whole first sentences, wrapped rather than cut short
-            formatter.write_dl(
-                [(name, self.commands[name].get_short_help_str(200)) for name in self.list_commands(ctx)]
-            )
+            formatter.write_dl([(name, command.get_short_help_str(200)) for name, command in self.commands.items()])
 
 
-@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_InOrderOfUse,
+    commands=[
+        *(report.demo, data.init, data.check, model.fit, model.show, model.restage, compare.compare, report.report),
+        *(serve.serve, simulate.simulate, effects.effects, network.network, network.guideline),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="survpath")
 def survpath() -> None:
     """Dynamic prognosis from visit histories. Start with `survpath demo`."""
-
-
-for module in (data, simulate, model, compare, report, serve, effects, network):
-    for command in module.COMMANDS:
-        survpath.add_command(command)
 
 
 def main() -> None:

@@ -56,6 +56,3 @@ def show(model: Path, table: bool, node: str | None, output: Path | None) -> Non
 def restage(model: Path, visits: Path, output: Path | None, **settings: Any) -> None:
     """Place patients on a saved map, and give their prognosis from the latest visit."""
     write(survpath.Model.load(model).restage(visits, **settings), output)
-
-
-COMMANDS = [fit, show, restage]

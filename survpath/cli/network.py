@@ -265,6 +265,3 @@ def guideline(
 def _write_answer(answer: Any, output: Path | None) -> None:
     write(answer.table, output)
     say(answer.explanation)
-
-
-COMMANDS = [network, guideline]

@@ -74,6 +74,15 @@ tests = click.option(
     "--test", "tests", multiple=True, metavar="NAME=FILE", callback=_named_files, help="An external cohort; repeatable."
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run refits on this existing Dask cluster.")
+folds = click.option("--folds", type=click.IntRange(2, 100), default=5, show_default=True, help="Of cross-validation.")
+horizon = click.option(
+    "--horizon",
+    type=click.FloatRange(0, min_open=True),
+    default=12.0,
+    show_default=True,
+    metavar="MONTHS",
+    help="Months after the visit, for Uno's C, AUC, Brier score and calibration.",
+)
 as_of = click.option("--as-of", metavar="WHEN", help="Ignore visits after this date, or number on the study's clock.")
 export = click.option("--export", type=FOLDER, help="Also write every figure and table into this folder.")
 TABLE = Output(".csv", ".parquet", ".json", ".xlsx")

@@ -26,18 +26,15 @@ from survpath.cli.results import save_report, say
     show_default=True,
     help="Refits behind the stability figures; 0 skips them.",
 )
-@click.option("--folds", type=click.IntRange(2, 100), default=5, show_default=True, help="Of the cross-validation.")
-@click.option("--horizon", type=float, default=12, show_default=True, help="Months, for AUC, Brier and calibration.")
+@options.folds
+@options.horizon
 @options.seed
 @options.scheduler
 @options.report_output
 def report(data: Path, study: Path, model: Path | None, export: Path | None, output: Path, **settings: Any) -> None:
     """Write the cohort report: findings, maps and their validation, as one offline HTML page."""
-    save_report(
-        survpath.cohort_report(data, study, model=survpath.Model.load(model) if model else None, **settings),
-        output,
-        export,
-    )
+    saved = survpath.Model.load(model) if model else None
+    save_report(survpath.cohort_report(data, study, model=saved, **settings), output, export)
 
 
 @click.command(cls=options.Command)
@@ -58,6 +55,3 @@ def demo(output: Path, patients: int, seed: int) -> None:
         f"For your own data, draft a study file like {study} with:\n"
         "  survpath init YOUR_VISITS.csv -o study.toml"
     )
-
-
-COMMANDS = [report, demo]

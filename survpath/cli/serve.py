@@ -29,6 +29,3 @@ from survpath.cli import options
 def serve(models: tuple[Path, ...], **settings: Any) -> None:
     """Serve the clinic page for saved models, treatment effects, networks or guidelines."""
     survpath.serve(*models, **settings)
-
-
-COMMANDS = [serve]

@@ -28,6 +28,3 @@ def simulate(patients: int, parquet: bool, force: bool, output: Path, **settings
     simulation = survpath.simulate(patients, **settings)
     visits, study = simulation.write(output, parquet=parquet, force=force)
     say(f"Wrote {simulation.visits.height:,} visits of {patients:,} patients to {visits}, and {study}.")
-
-
-COMMANDS = [simulate]

@@ -82,10 +82,8 @@ def _cascade(cohort: Cohort) -> SurvivalMap:
 def _fused(cohort: Cohort, teacher: Teacher) -> SurvivalMap:
     card, smallest = make_card(teacher), cohort.study.map.min_node
     totals, taught = totals_of(card.lines, cohort), totals_of(card.lines, teacher.cohort)[teacher.rows]
-    scores, taught_slice = (
-        teacher.scores[taught >= 0],
-        teacher.cohort.slice[teacher.rows][taught >= 0],
-    )
+    scores = teacher.scores[taught >= 0]
+    taught_slice = teacher.cohort.slice[teacher.rows][taught >= 0]
     taught = taught[taught >= 0]
     # The teacher's score as a straight line in the points, with its own level in each slice.
     slices = np.arange(1, cohort.study.slices.count + 1)

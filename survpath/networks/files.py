@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from survpath.cohort.study.loading import read_toml
-from survpath.errors import FileError, StudyError
+from survpath.errors import FileError, StudyError, located
 from survpath.files.atomic import PathLike
 from survpath.files.text import decode
 from survpath.networks.expert import definition, exchange
@@ -25,10 +25,9 @@ def load_network(source: PathLike | Mapping[str, Any]) -> NetworkModel:
     if suffix not in exchange.FORMATS:
         return NetworkModel.load(path)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise StudyError(f"The file is larger than the limit of {MAX_BYTES // 10**6} MB for a network.")
-        return NetworkModel(exchange.from_text(decode(path.read_bytes(), str(path))[0], exchange.FORMATS[suffix]))
+        with located(path):
+            if path.stat().st_size > MAX_BYTES:
+                raise StudyError(f"The file is larger than the limit of {MAX_BYTES // 10**6} MB for a network.")
+            return NetworkModel(exchange.from_text(decode(path.read_bytes(), str(path))[0], exchange.FORMATS[suffix]))
     except OSError as error:
         raise FileError(f"{path}: cannot be opened ({error.strerror}). Check the name.") from error
-    except StudyError as error:
-        raise StudyError(f"{path}: {error}") from None

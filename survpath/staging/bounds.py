@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from survpath.cohort import Cohort
+from survpath.cohort import Cohort, name_key
 from survpath.cohort.expressions.values import Number
 from survpath.errors import StudyError
 from survpath.staging.findings import INPUTS, USUAL_ASSUMPTIONS, Input
@@ -21,8 +21,13 @@ class Bounds:
     fault: str | None = None  # why the column cannot be used
 
 
+def column_of(cohort: Cohort, name: str) -> str | None:
+    """The column that holds an input, however the study spells it."""
+    return next((column for column in cohort.visits.columns if name_key(column) == name_key(name)), None)
+
+
 def is_available(cohort: Cohort, name: str) -> bool:
-    return name in cohort.visits.columns or name in cohort.study.staging.assume or name in USUAL_ASSUMPTIONS
+    return bool(column_of(cohort, name)) or name in cohort.study.staging.assume or name in USUAL_ASSUMPTIONS
 
 
 def assumed_range(name: str, value: bool | float | str) -> tuple[float, float]:
@@ -35,8 +40,8 @@ def assumed_range(name: str, value: bool | float | str) -> tuple[float, float]:
 
 def bounds_of(cohort: Cohort, name: str) -> Bounds:
     visits, settings, ends = cohort.visits, cohort.study.staging, INPUTS[name]
-    recorded = name in visits.columns
-    column = visits[name] if recorded else pl.repeat(None, visits.height, dtype=pl.Float64, eager=True)
+    recorded = column_of(cohort, name)
+    column = visits[recorded] if recorded else pl.repeat(None, visits.height, dtype=pl.Float64, eager=True)
     blank = column.is_null().to_numpy()
     least, most = _as_range(column, ends)
     lowest, highest = ends.limits
@@ -52,8 +57,8 @@ def bounds_of(cohort: Cohort, name: str) -> Bounds:
         notes.append(
             f"Impossible values of {name}, outside {expected}, count as unknown ({impossible.sum():,} visits)."
         )
-    if f"_far:{name}" in visits.columns:
-        far = visits[f"_far:{name}"].to_numpy()
+    if f"_far:{recorded}" in visits.columns:
+        far = visits[f"_far:{recorded}"].to_numpy()
         least, most = np.fmin(least, far).clip(min=lowest), np.fmax(most, far).clip(max=highest)
     if name == "lesions" and settings.lesions_capped_at:
         most = np.where(most >= settings.lesions_capped_at, highest, most)

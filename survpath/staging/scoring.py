@@ -11,7 +11,7 @@ import polars as pl
 from survpath.cohort import Cohort, Study
 from survpath.cohort.expressions import certain
 from survpath.cohort.expressions.values import Number
-from survpath.staging.bounds import Bounds, bounds_of, is_available
+from survpath.staging.bounds import Bounds, bounds_of, column_of, is_available
 from survpath.staging.findings import INPUTS, QUANTITIES
 from survpath.staging.staged import Staged
 from survpath.staging.systems import BEFORE, System
@@ -113,8 +113,9 @@ def _previous_treatment(cohort: Cohort, treatment: str) -> np.ndarray:
 
 def _measured_since(cohort: Cohort, name: str, known: Number, previous: np.ndarray) -> Number:
     """A value carried over from the last treatment would pass for "no change", so it counts as unknown."""
-    if f"_carried:{name}" not in cohort.visits.columns:
+    carried = f"_carried:{column_of(cohort, name)}"
+    if carried not in cohort.visits.columns:
         return known
-    age = cohort.visits[f"_carried:{name}"].cast(pl.Float64).to_numpy()
+    age = cohort.visits[carried].cast(pl.Float64).to_numpy()
     stale = age >= cohort.day - cohort.day[previous] - 1e-6
     return Number(np.where(stale, INPUTS[name].lowest, known.low), np.where(stale, INPUTS[name].highest, known.high))

@@ -171,11 +171,8 @@ class _Scorer:
             "observed_survival": whole.observed[0],
         }
         if without := len(ranked.outcome) - len(curves.outcome):
-            return (
-                figures,
-                calibrated,
-                f"Brier score and calibration leave out {without:,} with no curve to the horizon",
-            )
+            note = f"Brier score and calibration leave out {without:,} with no curve to the horizon"
+            return figures, calibrated, note
         if ranked.outcome.event.any() and not figures["auc"].own.estimable:
             return figures, calibrated, f"AUC not estimable: it needs deaths and survivors at {horizon:g} months"
         return figures, calibrated, None

@@ -64,10 +64,8 @@ def give_verdict(
     models = {name: held_out[name] for name in MODELS if name in held_out}
     pairs = {(row["system"], row["versus"]): row for row in differences.filter(cohort=HELD_OUT).to_dicts()}
     if not models:
-        note = overall.filter(cohort=HELD_OUT)["note"][0]
-        return Verdict(
-            None, f"Accuracy on held-out patients is {note.rstrip('.')}. No model can be recommended.", {}, {}
-        )
+        note = overall.filter(cohort=HELD_OUT)["note"][0].rstrip(".")
+        return Verdict(None, f"Accuracy on held-out patients is {note}. No model can be recommended.", {}, {})
     use, advice = _recommend([name for name, row in models.items() if _beats_chance(row)], pairs)
     winners = [
         labels[versus]

@@ -291,3 +291,15 @@ def test_counts_on_the_public_hcc_cohort(shared):
     assert counts(baseline["milan"]) == [0, 61, 2299]
     assert [part["six_and_twelve"].rank.null_count() for part in (every, baseline)] == [3166, 850]
     assert every["art"].missing == ["ast", "response"]
+
+
+def test_an_input_is_found_however_a_feature_spells_it():
+    shouted = {"Microvascular_Invasion": [0, 1], "METASTASIS": [0, 0]}
+    rows = {SHORT[key]: value for key, value in (LIVER | {"d": 30}).items() if key != "m1"}
+    table = pl.DataFrame({"id": [1, 2], "end": 999, "dead": 1, **rows, **shouted})
+    study = {
+        "data": {"patient": "id", "follow_up": "end", "event": "dead"},
+        "features": dict.fromkeys(shouted, "auto"),
+        "staging": {"systems": ["ajcc8"]},
+    }
+    assert staging.stage(read(table, study))["ajcc8"].label.to_list() == ["IB", "II"]
