@@ -5,7 +5,6 @@ python -m benchmarks.report --simulated 300 1500 10000
 """
 
 import argparse
-import os
 import tempfile
 import time
 import warnings
@@ -17,18 +16,15 @@ from survpath.report.cohort import present
 
 
 def measure(name, data, study, refits):
-    def cpu():
-        return sum(os.times()[:4])
-
-    start, start_cpu = time.perf_counter(), cpu()
+    start = time.perf_counter()
     analysis = analyse_cohort(data, study, refits=refits)
     analysed = time.perf_counter()
     report = present(analysis)
     size = len(report.html().encode())
-    drawn, used = time.perf_counter(), cpu() - start_cpu
+    drawn = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         report.export(folder)
-    times = (drawn - start, used, analysed - start, drawn - analysed, time.perf_counter() - drawn)
+    times = (drawn - start, analysed - start, drawn - analysed, time.perf_counter() - drawn)
     print(f"| {name} | {' | '.join(f'{seconds:.1f}' for seconds in times)} | {size / 1e6:.1f} |", flush=True)
 
 
@@ -40,8 +36,8 @@ def main():
     arguments = parser.parse_args()
     refits = 20 if arguments.quick else 200
     warnings.simplefilter("ignore")
-    print("| Cohort | Report, s | CPU, s | Of which analysis, s | Drawing, s | Export besides, s | Page, MB |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Cohort | Report, s | Of which analysis, s | Drawing, s | Export besides, s | Page, MB |")
+    print("|---|---|---|---|---|---|")
     for name in ("hcc", "pbcseq") if arguments.cohorts else ():
         measure(name, arguments.cohorts / f"{name}.csv", arguments.cohorts / f"{name}.toml", refits)
     for patients in arguments.simulated or ([] if arguments.cohorts else [1500]):
