@@ -14,6 +14,7 @@ FEWEST = 5  # patients with a level, or without a value, for a model to say anyt
 _MOST_LEVELS = 30
 _MOST_CODES = 10  # a number with no more values is a grade, and is never logged
 _BODY = [0.005, 0.995]  # values are held within these quantiles, so that a wild one cannot dominate
+_TAIL = 0.25  # of that span, added at each end of a value that is not logged: a normal tail is not wild
 _TENTHS = np.arange(0.05, 1, 0.1)
 
 
@@ -76,6 +77,10 @@ class Covariate(msgspec.Struct, frozen=True, omit_defaults=True):
             offset = 0.0 if within.low > 0 else _rounded(np.quantile(known[known > 0], 0.1))
             if _skewness(held) > max(1, _skewness(np.log(held + offset))):
                 held, log_offset = np.log(held + offset), offset
+        if log_offset is None:
+            tail = _TAIL * (high - low)
+            within = Range.around(max(low - tail, distinct[0]), min(high + tail, distinct[-1]))
+            held = known.clip(*within)
         # A yes/no column is scaled as if half the patients had it, so that a rare yes is not blown up.
         spread = (high - low) / 2 if len(distinct) == 2 else held.std()
         # Twelve digits, since the last ones depend on the order of the rows.
