@@ -107,7 +107,7 @@ def time_commands(patients, wanted):
         if wanted(command) or words[0] == "simulate" or "fit" in words:
             cost = run(*words)
             shown = [word for word in words if word.replace("-", "").isalpha() and word not in ("-o", "--study")]
-            yield " ".join(dict.fromkeys(shown[:3])), cost.seconds, cost.gigabytes
+            yield " ".join(dict.fromkeys(shown[: 4 if words[0] == "fit" else 3])), cost.seconds, cost.gigabytes
     if wanted("serve"):
         yield "serve, to the first page", time_to_serve(), None
 

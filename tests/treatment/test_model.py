@@ -68,7 +68,6 @@ def test_the_cox_learner_agrees_with_lifelines():
 
     frame, study = simulate_treatment(600)
     advice = fit_effects(read(frame, study), "therapy", learner="cox").advise(frame.head(5))
-    frame = frame.with_columns(x.clip(x.quantile(0.005), x.quantile(0.995)) for x in frame[FINDINGS])  # as encoded
     for arm in (0, 1):
         rows = frame.filter(therapy=arm).select("months", "died", *FINDINGS).to_dict(as_series=False)
         fit = CoxPHFitter().fit(DataFrame(rows), "months", "died")
