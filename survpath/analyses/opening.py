@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from survpath.files.atomic import PathLike
-from survpath.model.saved import kind_of
+from survpath.model.saved import load_any
 from survpath.networks.expert.exchange import FORMATS
 from survpath.networks.files import load_network
 from survpath.networks.model import NetworkModel
@@ -13,6 +13,7 @@ from survpath.treatment.model import EffectsModel
 
 def load(path: PathLike) -> Model | EffectsModel | NetworkModel:
     """Open a saved model, effects or network; also a network written as .toml, .bif, .xmlbif or .net."""
-    if Path(path).suffix.lower() in (".toml", *FORMATS) or (kind := kind_of(path)) == NetworkModel.KIND:
+    if Path(path).suffix.lower() in (".toml", *FORMATS):
         return load_network(path)
-    return EffectsModel.load(path) if kind == EffectsModel.KIND else Model.load(path)
+    kinds: list[type[Model | EffectsModel | NetworkModel]] = [Model, EffectsModel, NetworkModel]
+    return load_any(path, kinds)

@@ -2,8 +2,9 @@
 
 import hashlib
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -40,26 +41,30 @@ class Saved(msgspec.Struct, frozen=True, eq=False):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Open a saved file of this kind."""
-        kind, document = _open(path)
-        if kind != cls.KIND:
-            raise FileError(f"{path}: this is a saved {kind} file, where a saved {cls.KIND} file is needed.")
-        content = document.get("content", {})
-        if document.get("checksum") != _checksum(content):
-            raise _damaged(path, "its content does not match its checksum")
-        try:
-            if document["format_version"] == 1:
-                content = from_version_1(kind, content)
-            opened = msgspec.convert(content, cls, dec_hook=_array)
-        except (SurvpathError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise _damaged(path, str(error).rstrip(".")) from error
-        for caution in opened.cautions:
-            warnings.warn(f"{path}: {caution}", SurvpathWarning, stacklevel=2)
-        return opened
+        return load_any(path, [cls])
 
 
-def kind_of(path: PathLike) -> str:
-    """Which kind of saved file this is."""
-    return _open(path)[0]
+Loaded = TypeVar("Loaded", bound=Saved)
+
+
+def load_any(path: PathLike, kinds: Sequence[type[Loaded]]) -> Loaded:
+    """Open a saved file of one of these kinds. A refusal names the first."""
+    kind, document = _open(path)
+    by_name = {each.KIND: each for each in kinds}
+    if kind not in by_name:
+        raise FileError(f"{path}: this is a saved {kind} file, where a saved {kinds[0].KIND} file is needed.")
+    content = document.get("content", {})
+    if document.get("checksum") != _checksum(content):
+        raise _damaged(path, "its content does not match its checksum")
+    try:
+        if document["format_version"] == 1:
+            content = from_version_1(kind, content)
+        opened = msgspec.convert(content, by_name[kind], dec_hook=_array)
+    except (SurvpathError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise _damaged(path, str(error).rstrip(".")) from error
+    for caution in opened.cautions:
+        warnings.warn(f"{path}: {caution}", SurvpathWarning, stacklevel=3)
+    return opened
 
 
 def _open(path: PathLike) -> tuple[str, dict[str, Any]]:
