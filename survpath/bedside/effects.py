@@ -21,9 +21,7 @@ class EffectsPanel(Panel):
         self.title = f"Treatment: {self.treatment}"
         groups = {"Findings": model.inputs}
         if study.data.time:  # earlier treatment is adjusted for
-            groups[TREATMENT] = [
-                name for read in Names(study, model.schema.columns).treatments.values() for name in read
-            ]
+            groups[TREATMENT] = Names(study, model.schema.columns).treatment_columns
         self.visits = VisitForm(model.schema, groups)
         self.form = self.visits.form
 

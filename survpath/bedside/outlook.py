@@ -29,7 +29,6 @@ class OutlookPanel(Panel):
     def __init__(self, model: Model) -> None:
         self.model, study = model, model.study
         names = Names(study, model.schema.columns)
-        treatments = [name for read in names.treatments.values() for name in read]
         own = [
             name
             for text in study.staging.expressions()
@@ -40,7 +39,7 @@ class OutlookPanel(Panel):
             "For staging": [
                 name for name in map(names.spell, [*staging.inputs(study), *own]) if name in model.schema.columns
             ],
-            TREATMENT: treatments if study.data.time else [],
+            TREATMENT: names.treatment_columns if study.data.time else [],
         }
         self.visits = VisitForm(model.schema, groups)
         self.form = self.visits.form

@@ -93,10 +93,7 @@ def lay_out(survival_map: SurvivalMap, width: float = 720, height: float | None 
     height = height or min(200 + 40 * max(per_slice.values()), 640)
     band, ticks, heights = _heights(nodes, drawn, height)
 
-    flags = defaultdict(list)
-    for key in survival_map.key_nodes:
-        if not key.lacks:
-            flags[key.node].append(str(key.kind))
+    flags = {i: [str(key.kind) for key in survival_map.keys_of(i)] for i in drawn}
     colours, room, places = node_colours(survival_map), _Room(), {}
     labelled: Counter[int] = Counter()
     for i in sorted(drawn, key=lambda i: ("chance" not in flags[i], -nodes[i].patients)):

@@ -36,16 +36,21 @@ class OddsLikelihood:
         lived = (1 / self.frailty + event) * np.logaddexp(0, linear + np.log(self.frailty))
         return float(self.weight[rows] @ (event * (linear + np.log(slopes)[self._piece[rows]]) - lived))
 
+    def derivatives(self, linear: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """The slope of each row's log likelihood in its linear predictor, and minus its curvature."""
+        share = 0.5 + 0.5 * np.tanh((linear + np.log(self.frailty)) / 2)
+        trials = self.weight[rows] * (1 / self.frailty + self.event[rows])
+        return self.weight[rows] * self.event[rows] - trials * share, trials * share * (1 - share)
+
     def quadratic(
         self, design: np.ndarray, beta: np.ndarray, rows: np.ndarray | slice = slice(None)
     ) -> tuple[np.ndarray, np.ndarray]:
         """The score and the information. `design` holds just the given rows."""
-        linear, slopes = design @ beta, beta[: self.slopes]
-        share = 0.5 + 0.5 * np.tanh((linear + np.log(self.frailty)) / 2)
-        died, trials = self.weight[rows] * self.event[rows], self.weight[rows] * (1 / self.frailty + self.event[rows])
-        deaths = np.bincount(self._piece[rows], died, self.slopes)
-        scaled = design * np.sqrt(trials * share * (1 - share))[:, None]
-        score, information = (died - trials * share) @ design, scaled.T @ scaled
+        slopes = beta[: self.slopes]
+        residuals, curvatures = self.derivatives(design @ beta, rows)
+        deaths = np.bincount(self._piece[rows], self.weight[rows] * self.event[rows], self.slopes)
+        scaled = design * np.sqrt(curvatures)[:, None]
+        score, information = residuals @ design, scaled.T @ scaled
         # A trace of a prior around 1 keeps the slope of a piece without deaths finite.
         score[: self.slopes] += (deaths + 0.1) / slopes - 0.1
         information[range(self.slopes), range(self.slopes)] += (deaths + 0.1) / slopes**2

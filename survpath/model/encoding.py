@@ -9,6 +9,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from survpath.model.schema import Range
+from survpath.stats.outcome import count_patients
 
 FEWEST = 5  # patients with a level, or without a value, for a model to say anything about others like them
 _MOST_LEVELS = 30
@@ -103,9 +104,9 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     def learn(cls, values: pl.Series, patient: np.ndarray) -> "Finding | None":
         """None if too few patients have a value, or share one."""
         name, unknown = values.name, values.is_null().to_numpy()
-        if _patients(patient[~unknown]) < FEWEST:
+        if count_patients(patient[~unknown]) < FEWEST:
             return None
-        finding = cls(name, [], float(unknown.mean()) if _patients(patient[unknown]) >= FEWEST else 0.0)
+        finding = cls(name, [], float(unknown.mean()) if count_patients(patient[unknown]) >= FEWEST else 0.0)
         if values.dtype == pl.String:
             levels, shares = _common_levels(values, patient)
             if not levels:
@@ -154,10 +155,6 @@ def _common_levels(values: pl.Series, patient: np.ndarray) -> tuple[list[str], l
     common = by_level.agg(pl.len(), patients=pl.col("patient").n_unique()).filter(pl.col("patients") >= FEWEST)
     common = common.sort("len", "level", descending=[True, False]).head(_MOST_LEVELS)
     return common["level"].to_list(), (common["len"] / len(values)).to_list()
-
-
-def _patients(patient: np.ndarray) -> int:
-    return int(np.count_nonzero(np.bincount(patient)))
 
 
 def _rounded(value: float, span: float = np.inf) -> float:

@@ -128,11 +128,14 @@ class _Trainer:
         of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
         scores = of_linear * linear + of_trees * boosted
 
+        residuals, curvatures = self.likelihood.derivatives(scores + blend.log_baseline)
         members = []
         for fold, (beta, rows) in enumerate(zip(betas, self.folds.held_in, strict=True)):
             trees = boosters[fold].trees(rounds, of_trees) if rounds else None
             coefficients = of_linear * beta[size:]
-            intercept = self._level(scores, blend, rows) - float(self.means @ coefficients)
+            # How far the death rate of these rows lies from everyone's, so that intervals allow for it.
+            level = float(residuals[rows].sum() / curvatures[rows].sum())
+            intercept = level - float(self.means @ coefficients)
             members.append(Member(intercept, coefficients, trees))
         terms = self.x[:, size:]
         explanation = np.linalg.solve(terms.T @ terms + np.diag(ridges.mean(axis=0)), terms.T @ scores)
@@ -144,7 +147,7 @@ class _Trainer:
         inputs = Inputs(terms[some] + self.means, self.tree_inputs[some], self.missing[some])
         jackknife = jackknife_variance(np.column_stack([member.score(inputs) for member in members])).mean()
         today = terms[:, : len(self.design.series)]
-        misfit = misfit_variance(today, scores, *self._slopes(scores, blend), self.cohort.patient[self.rows])
+        misfit = misfit_variance(today, scores, residuals, curvatures, self.cohort.patient[self.rows])
         return Individual(
             design=self.design,
             members=members,
@@ -266,18 +269,6 @@ class _Trainer:
             ridge[negative] = 1e12
         weights = np.where(ridge < 1, beta[likelihood.size :], 0.0)
         return Blend(weights, value, likelihood.basis @ beta[: likelihood.size])
-
-    def _slopes(self, scores: np.ndarray, blend: Blend) -> tuple[np.ndarray, np.ndarray]:
-        """The slope of each row's log likelihood in its score, and minus its curvature."""
-        likelihood = self.likelihood
-        share = 0.5 + 0.5 * np.tanh((scores + blend.log_baseline + np.log(likelihood.frailty)) / 2)
-        trials = likelihood.weight * (1 / likelihood.frailty + likelihood.event)
-        return likelihood.weight * likelihood.event - trials * share, trials * share * (1 - share)
-
-    def _level(self, scores: np.ndarray, blend: Blend, rows: np.ndarray) -> float:
-        """How far the overall death rate of these rows lies from everyone's, so that intervals allow for it."""
-        residuals, curvatures = self._slopes(scores, blend)
-        return float(residuals[rows].sum() / curvatures[rows].sum())
 
     def _out_of_fold(self, by_member: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's coefficients, every row's linear score by the member that never saw it."""

@@ -36,12 +36,12 @@ class Outcome:
 
     @cached_property
     def patients(self) -> int:
-        return len(self) if self.patient is None else _distinct(self.patient)
+        return len(self) if self.patient is None else count_patients(self.patient)
 
     @cached_property
     def deaths(self) -> int:
         """The patients who had the event, however many rows each has."""
-        return int(np.count_nonzero(self.event)) if self.patient is None else _distinct(self.patient[self.event])
+        return int(np.count_nonzero(self.event)) if self.patient is None else count_patients(self.patient[self.event])
 
     @property
     def effective_patients(self) -> float:
@@ -78,5 +78,5 @@ class Outcome:
         return not math.isnan(self.read_at(horizon))
 
 
-def _distinct(numbers: np.ndarray) -> int:
-    return int(np.count_nonzero(np.bincount(numbers)))
+def count_patients(patient: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(patient)))

@@ -16,6 +16,7 @@ from survpath.model.notes import Note, warn_of
 from survpath.networks.guidelines.guideline import NO_BRANCH, NOT_KNOWN, Guideline, GuidelineLike, load_guideline
 from survpath.networks.risk.findings import Source, starting_slice
 from survpath.networks.risk.outcomes import FollowUp, follow_up
+from survpath.staging.bounds import column_of
 from survpath.staging.systems import built_in
 
 COMPLIANT, OTHERWISE = "compliant", "treated otherwise"
@@ -137,12 +138,11 @@ def _read(data: Any, study: StudyLike | None, guideline: Guideline) -> Cohort:
 
 def _with_stages(cohort: Cohort, guideline: Guideline) -> tuple[pl.DataFrame, dict[str, Source], list[Note]]:
     """The visits, with a column for each staging system that the guideline reads and the data do not record."""
-    held = {name_key(name): name for name in cohort.visits.columns}
     systems = {name_key(name): name for name in (*built_in(cohort.study.staging), *cohort.study.staging.custom)}
     visits, inputs, notes = cohort.visits, {}, list[Note]()
     for name in guideline.columns():
-        if name_key(name) in held:
-            inputs[held[name_key(name)]] = Source("column")
+        if column := column_of(cohort, name):
+            inputs[column] = Source("column")
             continue
         remedy = f'If the data record it, add {name} = "THEIR COLUMN" under [rename].'
         if name_key(name) not in systems:
