@@ -1,6 +1,5 @@
 """Independent jobs on all cores or on a Dask cluster, with the same results either way."""
 
-import math
 import operator
 import os
 import pickle
@@ -10,11 +9,11 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from functools import lru_cache, partial
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, lru_cache, partial
 from itertools import islice
-from multiprocessing.pool import ThreadPool
-from types import SimpleNamespace
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from survpath.caught import Caught, caught_warnings
@@ -26,14 +25,14 @@ Result = TypeVar("Result")
 Done = tuple[Any, Caught]  # a job's result, and the warnings that it gave
 Task = Callable[[int], Done]
 
-_SECONDS_BEFORE_WORKERS = 1.5  # about what starting them takes
-_SECONDS_BEFORE_IDLE_WORKERS = 0.1
+_SECONDS_BEFORE_WORKERS = 0.3  # less work than this does not repay starting them
 _SECONDS_FOR_IDLE_WORKERS = 20
-_BATCHES_PER_WORKER = 8  # the data are sent with each
+_SECONDS_A_BATCH = 0.3  # the data are sent with each, and a newer run's jobs wait for it
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_WORKERS = 60
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _thread = threading.local()
-_workers = SimpleNamespace(last_used=-math.inf)
+_pool_lock = threading.Lock()
 
 
 def run_jobs(
@@ -45,18 +44,33 @@ def run_jobs(
     its random numbers from a seed of its own. Its numerical libraries get one thread, and jobs that it starts itself
     run one after another. Each distinct warning is given once, here.
     """
+    with started_jobs(function, jobs, label=label, scheduler=scheduler) as results:
+        return results()
+
+
+@contextmanager
+def started_jobs(
+    function: Callable[[Job], Result], jobs: Iterable[Job], *, label: str | None = None, scheduler: str | None = None
+) -> Iterator[Callable[[], list[Result]]]:
+    """`run_jobs`, but spare cores begin while the block does other work. It gives a call that finishes the jobs."""
     jobs = list(jobs)
     if _inside_job():
-        return [function(job) for job in jobs]
+        yield lambda: [function(job) for job in jobs]
+        return
     task = partial(_run, function, jobs)
-    with progress(label, len(jobs)) as bar:
-        if scheduler:
-            outcomes = _on_cluster(task, len(jobs), bar.update, scheduler)
-        else:
-            outcomes = _on_cores(task, len(jobs), bar.update)
-    for message, category in dict.fromkeys(warning for _, given in outcomes for warning in given):
-        warnings.warn(message, category, stacklevel=2)
-    return [result for result, _ in outcomes]
+
+    def results(finish: Callable[[Callable[[], object]], list[Done]]) -> list[Result]:
+        with progress(label, len(jobs)) as bar:
+            outcomes = finish(bar.update)
+        for message, category in dict.fromkeys(warning for _, given in outcomes for warning in given):
+            warnings.warn(message, category, stacklevel=3)
+        return [result for result, _ in outcomes]
+
+    if scheduler:
+        yield partial(results, partial(_on_cluster, task, len(jobs), scheduler))
+        return
+    with _Shared(task, len(jobs)) as shared:
+        yield partial(results, shared.finish)
 
 
 def thread_pool() -> ThreadPoolExecutor:
@@ -91,59 +105,101 @@ def _run(function: Callable[[Any], Any], jobs: list[Any], index: int) -> Done:
     return result, caught
 
 
-def _on_cores(task: Task, count: int, advance: Callable[[], object]) -> list[Done]:
-    """A thread starts on the jobs. If they take a while, worker processes take over what it has not begun."""
-    import cloudpickle
+class _Shared:
+    """Jobs that the caller and a worker process for each other core take from one queue."""
 
-    packed = cloudpickle.dumps(task)  # before the thread can change what it holds
-    waiting = iter(range(count))
-    outcomes: dict[int, Done] = {}
+    def __init__(self, task: Task, count: int) -> None:
+        self._task, self._count = task, count
+        self._waiting = iter(range(count))
+        self._returned: SimpleQueue[list[tuple[int, Done]] | BaseException] = SimpleQueue()
+        self._sent: list[Future] = []
+        self._ended = threading.Event()
 
-    def record(done: Iterable[tuple[int, Done]]) -> None:
-        for index, outcome in done:
-            outcomes[index] = outcome
-            advance()
+    def __enter__(self) -> "_Shared":
+        import cloudpickle
 
-    with ThreadPool(1) as thread:
-        here = thread.apply_async(record, [((index, task(index)) for index in waiting)])
+        if self._count > 1 and _spare_cores():
+            packed = cloudpickle.dumps(self._task)  # before the caller can change what it holds
+            for _ in range(min(self._count - 1, _spare_cores())):
+                threading.Thread(target=self._feed_a_worker, args=(packed,), daemon=True).start()
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._ended.set()
+        deque(self._waiting, maxlen=0)
+        if error and not all(batch.done() for batch in self._sent):
+            _workers().shutdown(wait=False, kill_workers=True)
+            _workers.cache_clear()
+
+    def finish(self, advance: Callable[[], object]) -> list[Done]:
+        outcomes: dict[int, Done] = {}
+        while len(outcomes) < self._count:
+            index = next(self._waiting, None) if self._returned.empty() else None
+            batch = self._returned.get() if index is None else [(index, self._task(index))]
+            if isinstance(batch, BrokenExecutor):
+                advice = "If memory ran out, set LOKY_MAX_CPU_COUNT to fewer cores."
+                raise SurvpathError(f"A worker process died. {advice}") from batch
+            if isinstance(batch, BaseException):
+                raise batch
+            for index, outcome in batch:
+                outcomes[index] = outcome
+                advance()
+        return [outcomes[index] for index in range(self._count)]
+
+    def _feed_a_worker(self, packed: bytes) -> None:
+        if self._ended.wait(_SECONDS_BEFORE_WORKERS):
+            return
         try:
-            are_idle = time.monotonic() - _workers.last_used < _SECONDS_FOR_IDLE_WORKERS
-            here.wait(_SECONDS_BEFORE_IDLE_WORKERS if are_idle else _SECONDS_BEFORE_WORKERS)
-            if not here.ready():
-                record(_in_workers(packed, waiting))
-                _workers.last_used = time.monotonic()
-            here.get()
-        finally:
-            deque(waiting, maxlen=0)  # after an error or Ctrl-C, the thread begins no more
-    return [outcomes[index] for index in range(count)]
+            workers = _ready_workers(packed)  # nobody should wait for one that is still starting
+            size = 1
+            while jobs := list(islice(self._waiting, size)):
+                self._sent.append(sent := workers.submit(_run_batch, packed, jobs))
+                batch, seconds = sent.result()
+                self._returned.put(batch)
+                fair_share = operator.length_hint(self._waiting) // (_spare_cores() + 1)
+                size = max(1, min(int(size * _SECONDS_A_BATCH / seconds), 4 * size, fair_share))
+        except BaseException as error:
+            self._returned.put(error)
 
 
-def _in_workers(packed: bytes, waiting: Iterator[int]) -> Iterator[tuple[int, Done]]:
+@cache
+def _spare_cores() -> int:
     import joblib
 
-    workers = joblib.cpu_count()
-    left = operator.length_hint(waiting)
-    # The thread keeps the odd jobs, so that no core idles through a last round.
-    jobs = list(islice(waiting, left - left % workers or left))
-    count = min(len(jobs), _BATCHES_PER_WORKER * workers)
-    batches = (joblib.delayed(_run_batch)(packed, jobs[first::count]) for first in range(count))
-    try:
-        with joblib.parallel_config(
-            "loky",
-            inner_max_num_threads=1,
-            idle_worker_timeout=_SECONDS_FOR_IDLE_WORKERS,
-            initializer=_end_with,
-            initargs=(os.getpid(),),
-        ):
-            for batch in joblib.Parallel(-1, max_nbytes=None, return_as="generator_unordered")(batches):
-                yield from batch
-    except BrokenExecutor as error:
-        advice = "If memory ran out, set LOKY_MAX_CPU_COUNT to fewer cores."
-        raise SurvpathError(f"A worker process died. {advice}") from error
+    return joblib.cpu_count() - 1
 
 
-def _end_with(parent: int) -> None:
+def _ready_workers(packed: bytes) -> Any:
+    with _pool_lock:
+        try:
+            ready = _workers().submit(_run_batch, packed, [])
+        except BrokenExecutor:  # one has died since the last run
+            _workers.cache_clear()
+            ready = _workers().submit(_run_batch, packed, [])
+        workers = _workers()
+    ready.result()
+    return workers
+
+
+@cache
+def _workers() -> Any:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(
+        _spare_cores(),
+        timeout=_SECONDS_FOR_IDLE_WORKERS,
+        initializer=_start_worker,
+        initargs=(os.getpid(),),
+        env=_ONE_THREAD,
+    )
+
+
+def _start_worker(parent: int) -> None:
     """A worker holds patients' rows, and must not outlive a parent that was killed."""
+    from joblib.externals.loky import process_executor
+
+    # Loky would take a first fit's imports and arrays for a leak, and start the worker afresh.
+    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
 
     def watch() -> None:
         while os.getppid() == parent or sys.platform == "win32":  # there the idle timeout ends it
@@ -153,12 +209,13 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _run_batch(packed: bytes, jobs: list[int]) -> list[tuple[int, Done]]:
-    task = pickle.loads(packed)
-    return [(index, task(index)) for index in jobs]
+def _run_batch(packed: bytes, jobs: list[int]) -> tuple[list[tuple[int, Done]], float]:
+    """With the seconds that the jobs took."""
+    task, began = pickle.loads(packed), time.perf_counter()
+    return [(index, task(index)) for index in jobs], time.perf_counter() - began
 
 
-def _on_cluster(task: Task, count: int, advance: Callable[[], object], address: str) -> list[Done]:
+def _on_cluster(task: Task, count: int, address: str, advance: Callable[[], object]) -> list[Done]:
     try:
         import cloudpickle
         from distributed import Client, KilledWorker, as_completed

@@ -11,7 +11,7 @@ import polars as pl
 from survpath import staging
 from survpath.analyses.compare import Comparison, run_comparison
 from survpath.analyses.nodes import curves_of, place, transfer_test
-from survpath.analyses.stability import REFITS, split_stability
+from survpath.analyses.stability import REFITS, started_refits
 from survpath.analyses.summary import Summary, summarise
 from survpath.analyses.validate import Validation, run_validation
 from survpath.cohort import Cohort, Study, StudyLike
@@ -31,6 +31,7 @@ from survpath.validation.predictors import FOLDS, TRAINING
 
 _MOST_CURVES = 8  # in one panel
 _PANELS = 4
+_NO_MAP = "Too few patients have follow-up for a map. `survpath check` shows who is left out."
 
 Curves = dict[str, Curve]  # by label
 
@@ -83,29 +84,32 @@ def analyse_cohort(
     checks = {name: _checked(each, study) for name, each in {TRAINING: data, **(tests or {})}.items()}
     if model:
         model.schema.cohort(cohort)
-    comparison = run_comparison(cohort, tests=external, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler)
-    if "cascade" not in comparison.models:
-        raise NotEstimableError("Too few patients have follow-up for a map. `survpath check` shows who is left out.")
-    given = model.map.method if model else None
-    saved = _saved(model, comparison.models.get(model.map.method), cohort, comparison.horizon) if model else None
-    first = (None if saved else given) or comparison.verdict.map or "fused"
-    models = dict(sorted(comparison.models.items(), key=lambda pair: pair[0] != first))
-    with warnings.catch_warnings(action="ignore", category=SurvpathWarning):  # the comparison has given them
-        cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in external.items()}
-    slices, effects = _shown_slices(cohort), _key_effects(cohort, models, seed)
-    stage_slice = slices[min(1, len(slices) - 1)]
-    return CohortAnalysis(
-        study=study,
-        cohorts={name: summarise(each) for name, each in cohorts.items()},
-        checks={name: _counts(found) if found else None for name, found in checks.items()},
-        comparison=comparison,
-        maps={method: _map_results(each, cohorts, slices, effects[method]) for method, each in models.items()},
-        saved=saved,
-        stage_curves=_stage_curves(cohort, stage_slice),
-        stage_slice=stage_slice,
-        split_stability=split_stability(cohort, models["cascade"], refits, seed, scheduler) if refits else None,
-        refits=refits,
-    )
+    with started_refits(cohort, refits, seed, scheduler) as stability_of:
+        comparison = run_comparison(
+            cohort, tests=external, folds=folds, seed=seed, horizon=horizon, scheduler=scheduler
+        )
+        if "cascade" not in comparison.models:
+            raise NotEstimableError(_NO_MAP)
+        given = model.map.method if model else None
+        saved = _saved(model, comparison.models.get(model.map.method), cohort, comparison.horizon) if model else None
+        first = (None if saved else given) or comparison.verdict.map or "fused"
+        models = dict(sorted(comparison.models.items(), key=lambda pair: pair[0] != first))
+        with warnings.catch_warnings(action="ignore", category=SurvpathWarning):  # the comparison has given them
+            cohorts = {TRAINING: cohort} | {name: like_training(cohort, name, each) for name, each in external.items()}
+        slices, effects = _shown_slices(cohort), _key_effects(cohort, models, seed)
+        stage_slice = slices[min(1, len(slices) - 1)]
+        return CohortAnalysis(
+            study=study,
+            cohorts={name: summarise(each) for name, each in cohorts.items()},
+            checks={name: _counts(found) if found else None for name, found in checks.items()},
+            comparison=comparison,
+            maps={method: _map_results(each, cohorts, slices, effects[method]) for method, each in models.items()},
+            saved=saved,
+            stage_curves=_stage_curves(cohort, stage_slice),
+            stage_slice=stage_slice,
+            split_stability=stability_of(models["cascade"].map) if refits else None,
+            refits=refits,
+        )
 
 
 def _saved(model: Model, refitted: Model | None, cohort: Cohort, horizon: float) -> tuple[Model, Validation] | None:

@@ -1,6 +1,7 @@
 """How often a map's choices recur when it is grown again on other samples of the patients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from survpath.errors import StudyError
 from survpath.maps.cascade import find_splits, splitting_rule
 from survpath.maps.map import Card, CardLine, SurvivalMap
 from survpath.maps.rules import Rule
-from survpath.parallel import run_jobs
+from survpath.parallel import started_jobs
 from survpath.prognosis.model import Model, map_of
 from survpath.stats.resampling import bootstrap
 
@@ -40,14 +41,28 @@ def split_stability(
     if cascade.method != "cascade":
         raise StudyError('Only a cascade has splits. Fit one with method="cascade".')
     cohort = cascade.schema.cohort(cohort, study)
+    with started_refits(cohort, refits, seed, scheduler) as stability_of:
+        return stability_of(cascade)
+
+
+@contextmanager
+def started_refits(
+    cohort: Cohort, refits: int, seed: int, scheduler: str | None
+) -> Iterator[Callable[[SurvivalMap], pl.DataFrame]]:
+    """The refits begin on spare cores, since only the comparison needs the cascade itself."""
+    job = partial(_splits_of_resample, cohort.features_only(), seed)
+    with started_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler) as results:
+        yield partial(_recurrence, results)
+
+
+def _recurrence(refitted: Callable[[], list[dict[str, Rule]]], cascade: SurvivalMap) -> pl.DataFrame:
     split = [(node, rule) for node in cascade.nodes if (rule := splitting_rule(node))]
     ours = {node.path: rule for node, rule in split}
-    job = partial(_splits_of_resample, cohort, seed)
-    found = run_jobs(job, range(refits), label="Bootstrap refits", scheduler=scheduler) if split else []
+    found = refitted() if split else []
     marks = [{mark for path in theirs for mark in _marks(theirs, path)} for theirs in found]
     table = []
     for node, rule in split:
-        recurs = (sum(mark in theirs for theirs in marks) / refits for mark in _marks(ours, node.path))
+        recurs = (sum(mark in theirs for theirs in marks) / len(marks) for mark in _marks(ours, node.path))
         table.append((node.name, node.slice + 1, rule.text, *recurs))
     shares = dict.fromkeys(("same_place", "same_rule", "same_feature"), pl.Float64)
     return pl.DataFrame(table, schema={"node": pl.String, "slice": pl.Int64, "rule": pl.String, **shares}, orient="row")

@@ -152,6 +152,12 @@ class Cohort:
         """The same patients, with the competing event as the event."""
         return replace(self, visits=self.visits.with_columns(_event="_competing", _competing="_event"))
 
+    def features_only(self) -> Self:
+        """Without the columns that only staging reads, which take much memory in a large cohort."""
+        unread = set(self.columns) - set(self.feature_inputs)
+        twins = (f"{prefix}{name}" for name in unread for prefix in ("", "_carried:", "_far:", "_exact:"))
+        return replace(self, visits=self.visits.drop(twins, strict=False))
+
     def open_ended(self) -> Self:
         """With one more slice, which holds every visit after the study's last."""
         study, count = self.study, self.study.slices.count + 1

@@ -32,14 +32,14 @@ class Branch:
 
 def find_splits(cohort: Cohort) -> dict[str, Rule]:
     """The rule that splits each path ("" is the root), without curves or hazard ratios: what a bootstrap needs."""
-    branches, _ = grow_branches(cohort, hazard_ratios=False)
+    branches, _ = grow_branches(cohort, rough=True)
     return {branch.path: rule for branch in branches if (rule := splitting_rule(branch))}
 
 
-def grow_branches(cohort: Cohort, *, hazard_ratios: bool = True) -> tuple[list[Branch], np.ndarray]:
+def grow_branches(cohort: Cohort, *, rough: bool = False) -> tuple[list[Branch], np.ndarray]:
     """The branches, slice by slice, and the (slices, patients) table of where each patient was."""
     findings, rules = Visits(cohort), offered_rules(cohort)
-    splitter = Splitter(cohort.study, rules, hazard_ratios=hazard_ratios)
+    splitter = Splitter(cohort.study, rules, rough=rough)
     branches = [Branch(0, "", "all patients", None)]
 
     def decide(visits: np.ndarray, outcome: Outcome) -> Decision:

@@ -17,11 +17,13 @@ from survpath.stats.outcome import Outcome
 
 TIE = 1e-6
 _SETTLED = 1e-4  # with the last Newton step credited, log likelihoods are then right to well within TIE
+_ROUGHLY_SETTLED = 0.1  # and then to about 0.01
 
 
 class Splitter:
-    def __init__(self, study: Study, rules: Sequence[Rule], *, hazard_ratios: bool = True) -> None:
-        self.settings, self.rules, self.hazard_ratios = study.map, rules, hazard_ratios
+    def __init__(self, study: Study, rules: Sequence[Rule], *, rough: bool = False) -> None:
+        """`rough` is for a bootstrap, which needs the choices alone and no figures."""
+        self.settings, self.rules, self.rough = study.map, rules, rough
         self.level = study.map.alpha / study.slices.count
         z = normal_quantile(1 - self.level / 2) + normal_quantile(study.map.power)
         self.deaths_needed = math.ceil(z**2 / (0.25 * math.log(study.map.detectable_hr) ** 2))  # Hsieh and Lavori
@@ -48,7 +50,8 @@ class Splitter:
             reason = Note.of("none screened", rules=len(tested), level=self.level, rule=rule, p=adjusted[nearest])
             return Decision(patients, deaths, reason, len(tested))
 
-        importance, outcomes = _eliminate(outcome, answers[tested[passed]], self.level, self.settings.ties)
+        settled = _ROUGHLY_SETTLED if self.rough else _SETTLED
+        importance, outcomes = _eliminate(outcome, answers[tested[passed]], self.level, self.settings.ties, settled)
         candidates = [
             Candidate(self.rules[tested[i]].text, float(p[i]), float(adjusted[i]), rise, fate)
             for i, rise, fate in zip(passed, importance, outcomes, strict=True)
@@ -58,7 +61,7 @@ class Splitter:
             return Decision(patients, deaths, reason, len(tested), candidates)
         chosen = tested[passed[outcomes.index("chosen")]]
         ratio = HazardRatio()
-        if self.hazard_ratios:
+        if not self.rough:
             known = answers[chosen] >= 0
             ratio = hazard_ratio(outcome[known], answers[chosen][known] == 1, self.settings.ties)
         reason = Note.of("most important", screened=len(passed), rules=len(tested))
@@ -75,7 +78,7 @@ class Splitter:
 
 
 def _eliminate(
-    outcome: Outcome, answers: np.ndarray, level: float, ties: Ties
+    outcome: Outcome, answers: np.ndarray, level: float, ties: Ties, settled: float
 ) -> tuple[list[float | None], list[Fate]]:
     """Each rule's importance and outcome. Indicators for "unknown" stay in every model, on the same rows."""
     first, pattern = _patterns(answers)
@@ -91,12 +94,12 @@ def _eliminate(
         return importance, outcomes
 
     start = np.linalg.solve(information[columns][:, columns], score[columns]).clip(-2, 2)
-    model = Solution(*(part[0] for part in likelihood.maximise(x[:, columns], start[None], settled=_SETTLED)))
+    model = Solution(*(part[0] for part in likelihood.maximise(x[:, columns], start[None], settled=settled)))
     while len(droppable := (columns >= indicators).nonzero()[0]):
         if len(columns) == 1:
             tried, rises = droppable, np.array([2 * (model.log_likelihood - null)])
         else:
-            tried, rises, without = _leave_each_out(likelihood, x[:, columns], model, droppable, level)
+            tried, rises, without = _leave_each_out(likelihood, x[:, columns], model, droppable, level, settled)
         for column, rise in zip(columns[tried].tolist(), rises.tolist(), strict=True):
             importance[column - indicators], outcomes[column - indicators] = max(rise, 0.0), "kept"
         if chi_square_p(rises.min()) < level:
@@ -114,7 +117,7 @@ def _eliminate(
 
 
 def _leave_each_out(
-    likelihood: CoxLikelihood, x: np.ndarray, model: Solution, droppable: np.ndarray, level: float
+    likelihood: CoxLikelihood, x: np.ndarray, model: Solution, droppable: np.ndarray, level: float, settled: float
 ) -> tuple[np.ndarray, np.ndarray, Solution]:
     """The columns tried, the rise in -2 log likelihood without each, and those fits.
 
@@ -130,7 +133,7 @@ def _leave_each_out(
     weak = (floor <= 1.5 * wald.min() + 1) | (chi_square_p(wald.min()) < level)
     for tried in (droppable[weak], droppable):
         free = tried[:, None] != np.arange(len(beta))
-        without = likelihood.maximise(x, (beta - moves[tried]).clip(-4, 4), free, settled=_SETTLED)
+        without = likelihood.maximise(x, (beta - moves[tried]).clip(-4, 4), free, settled=settled)
         rises = 2 * (model.log_likelihood - without.log_likelihood)
         if weak.all() or (rises.min() < floor[~weak].min() and chi_square_p(rises.min()) >= level):
             break

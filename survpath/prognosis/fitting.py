@@ -1,6 +1,5 @@
 """Fitting a model, and the same fit as validation repeats it. Its predictors use the calls that re-staging does."""
 
-import dataclasses
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
@@ -50,7 +49,7 @@ def fit(
     require_basics(cohort)
     refuse_giveaways(cohort)
     schema = Schema.of(cohort)
-    cohort = cohort if validate else _features_only(cohort)
+    cohort = cohort if validate else cohort.features_only()
     estimator = None
     try:
         estimator = fit_individual(cohort) if individual or method != "cascade" else None
@@ -97,13 +96,6 @@ def with_accuracy(model: Model, overall: pl.DataFrame) -> Model:
     """The model with its own systems' accuracy on held-out patients, where that is estimable."""
     scores = overall.filter(cohort=HELD_OUT).select(HeldOut.__struct_fields__).drop_nulls(["c_index", "lower", "upper"])
     return replace(model, held_out=[HeldOut(*row) for row in scores.rows() if row[0] in as_learned(model).predictors])
-
-
-def _features_only(cohort: Cohort) -> Cohort:
-    """The columns that only staging reads take much memory in a large cohort."""
-    unread = set(cohort.columns) - set(cohort.feature_inputs)
-    twins = (f"{prefix}{name}" for name in unread for prefix in ("", "_carried:", "_far:", "_exact:"))
-    return dataclasses.replace(cohort, visits=cohort.visits.drop(twins, strict=False))
 
 
 def _model(

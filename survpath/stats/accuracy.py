@@ -104,26 +104,28 @@ class Calibration:
         return float(np.average(gaps[known], weights=self.rows[known])) if known.any() else math.nan
 
 
-def calibration(outcome: Outcome, survival: np.ndarray, horizon: float, *, groups: int = 10) -> Calibration:
+def calibration(
+    outcome: Outcome, survival: np.ndarray, horizon: float, *, groups: int = 10, limits: bool = True
+) -> Calibration:
     """What was observed in up to `groups` near-equal groups of predicted survival; NaN predictions are left out.
 
-    Equal predictions stay in one group.
+    Equal predictions stay in one group. Without `limits`, which take most of the time, those are NaN.
     """
     rows = np.flatnonzero(~np.isnan(survival))
     _, level, counts = np.unique(survival[rows], return_inverse=True, return_counts=True)
     group = ((np.cumsum(counts) - counts / 2) * groups // max(len(rows), 1))[level]
     table = [
-        (len(part), survival[part].mean(), *_observed(outcome[part], horizon))
+        (len(part), survival[part].mean(), *_observed(outcome[part], horizon, limits))
         for part in (rows[group == number] for number in np.unique(group))
     ]
     sizes, *columns = np.array(table, dtype=float).reshape(-1, 5).T
     return Calibration(sizes.astype(int), *columns)
 
 
-def _observed(outcome: Outcome, horizon: float) -> tuple[float, float, float]:
-    curve = kaplan_meier(outcome)
-    figures = np.array([curve.survival, *curve.band])
-    if outcome.competing is not None:
-        figures = 1 - np.array([curve.incidence[0], *reversed(curve.incidence_band)])
-    survival, lower, upper = curve.at(horizon, figures).tolist()
-    return (survival, lower, upper) if 0 < survival < 1 else (survival, math.nan, math.nan)
+def _observed(outcome: Outcome, horizon: float, limits: bool) -> tuple[float, float, float]:
+    curve, competes = kaplan_meier(outcome), outcome.competing is not None
+    survival = float(curve.at(horizon, 1 - curve.incidence[0] if competes else None))
+    if not (limits and 0 < survival < 1):
+        return survival, math.nan, math.nan
+    lower, upper = curve.at(horizon, 1 - np.array(curve.incidence_band[::-1]) if competes else np.array(curve.band))
+    return survival, lower, upper

@@ -97,7 +97,7 @@ class CoxLikelihood:
             step = np.linalg.solve(information * both_free + pinned, (score * free)[..., None])[..., 0]
             promise, reach = np.abs((score * step).sum(axis=1)), (np.abs(step) * span).max(axis=1, initial=0)
             step /= np.maximum(reach / _LONGEST_STEP, 1)[:, None]
-            if (promise < np.where(reach < _RUNAWAY, settled, _SETTLED_IN_SEPARATION)).all():
+            if (promise < np.where(reach < _RUNAWAY, settled, max(settled**2, _SETTLED_IN_SEPARATION))).all():
                 best = best + promise / 2
                 break
         return Solution(beta + step, best, information, np.abs(step) * span >= _RUNAWAY)

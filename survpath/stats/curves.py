@@ -72,14 +72,19 @@ class Curve:
 
     def number_at_risk(self, times: ArrayLike) -> np.ndarray:
         """The patients who are under observation at each time."""
-        times, outcome = np.asarray(times, dtype=float) * (1 - TIE_TOLERANCE), self.outcome
-        longest = outcome.time
-        if outcome.patient is not None and outcome.repeats_patients:
-            longest = np.zeros(outcome.patients)
-            np.maximum.at(longest, np.unique(outcome.patient, return_inverse=True)[1], outcome.time)
-        late = np.zeros(0) if outcome.entry is None else outcome.entry[outcome.entry > 0]
-        followed, yet_to_enter = (len(ends) - np.sort(ends).searchsorted(times) for ends in (longest, late))
+        times = np.asarray(times, dtype=float) * (1 - TIE_TOLERANCE)
+        followed, yet_to_enter = (len(ends) - ends.searchsorted(times) for ends in self._exits_and_entries)
         return followed - yet_to_enter
+
+    @cached_property
+    def _exits_and_entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """In order: each patient's longest time, and the late entries."""
+        outcome, longest = self.outcome, self.outcome.time
+        if outcome.patient is not None and outcome.repeats_patients:
+            longest = np.full(outcome.patient.max() + 1, -1.0)
+            np.maximum.at(longest, outcome.patient, outcome.time)
+        late = np.zeros(0) if outcome.entry is None else outcome.entry[outcome.entry > 0]
+        return np.sort(longest[longest >= 0]), np.sort(late)
 
     def support(self, times: np.ndarray) -> np.ndarray:
         """The patients whom the curve rests on from each time. Just past follow-up, those at its end."""
@@ -129,7 +134,9 @@ def kaplan_meier(outcome: Outcome) -> Curve:
 
 def product_limit(hazard: np.ndarray) -> np.ndarray:
     """Survival from 1 on, given the hazard of each step along the last axis."""
-    return np.cumulative_prod(np.maximum(1 - hazard, 0), axis=-1, include_initial=True)
+    survival = np.ones((*hazard.shape[:-1], hazard.shape[-1] + 1))
+    np.maximum(1 - hazard, 0).cumprod(axis=-1, out=survival[..., 1:])
+    return survival
 
 
 def step_hazards(survival: np.ndarray) -> np.ndarray:
@@ -186,9 +193,5 @@ def median_follow_up(outcome: Outcome) -> float | None:
 
 def uncensored_share(outcome: Outcome, at: np.ndarray | float) -> np.ndarray:
     """The chance of not being censored before `at`, by reverse Kaplan-Meier. In a tie, events come first."""
-    # Follow-up beyond the last time asked about is of no account, and may be infinite.
-    curve = kaplan_meier(Outcome(np.minimum(outcome.time, np.max(at, initial=0) + 1), outcome.ended))
-    exposed = (curve.at_risk - curve.events)[1:]
-    censored = exposed - np.append(curve.at_risk[2:], 0)
-    shares = product_limit(censored / np.maximum(exposed, 1))
-    return shares[curve.times[1:].searchsorted(np.asarray(at) * (1 - TIE_TOLERANCE))]
+    times, shares = outcome.uncensored
+    return shares[times.searchsorted(np.asarray(at) * (1 - TIE_TOLERANCE))]

@@ -15,11 +15,14 @@ def chi_square_p(statistic: float) -> float:
 
 
 def adjust_p_values(p: np.ndarray, method: str) -> np.ndarray:
-    """Benjamini-Hochberg ("bh") or Benjamini-Yekutieli ("by") adjusted p-values; "none" leaves them."""
+    """By "holm", Benjamini-Hochberg ("bh") or Benjamini-Yekutieli ("by"); "none" leaves them."""
     if method == "none":
         return p
     order, ranks = p.argsort(), np.arange(1, len(p) + 1)
-    scaled = p[order] * len(p) / ranks * ((1 / ranks).sum() if method == "by" else 1.0)
     adjusted = np.empty(len(p))
-    adjusted[order] = np.minimum.accumulate(np.minimum(scaled, 1.0)[::-1])[::-1]
-    return adjusted
+    if method == "holm":
+        adjusted[order] = np.maximum.accumulate(p[order] * ranks[::-1])
+    else:
+        scaled = p[order] * len(p) / ranks * ((1 / ranks).sum() if method == "by" else 1.0)
+        adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return np.minimum(adjusted, 1.0)

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from survpath.stats.risk_sets import risk_sets
+
 Times = TypeVar("Times", float, np.ndarray)
 
 # A study that closes at "12 months" may mean 365 days, 52 weeks or twelve months of 30 days.
@@ -62,6 +64,13 @@ class Outcome:
     def ended(self) -> np.ndarray:
         """By the event or by a competing one."""
         return self.event if self.competing is None else self.event | self.competing
+
+    @cached_property
+    def uncensored(self) -> tuple[np.ndarray, np.ndarray]:
+        """Reverse Kaplan-Meier: the distinct times, and the share not censored before each and after the last."""
+        sets = risk_sets(np.minimum(self.time, 1e300))  # follow-up may be infinite
+        exposed = sets.at_risk - sets.total(self.ended)
+        return sets.times, np.append(1, np.cumprod(1 - (exposed - np.append(sets.at_risk[1:], 0)) / exposed.clip(1)))
 
     def until(self, horizon: float) -> "Outcome":
         """With events after the horizon counted as censored."""

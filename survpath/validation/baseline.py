@@ -117,15 +117,15 @@ def _categories(known: Mapping[str, pl.Series], pooled: pl.Series) -> Iterator[d
 
 
 def _test_of_counts(codes: np.ndarray, reference: np.ndarray, levels: int) -> dict[str, Any]:
-    from scipy import stats
+    from statsmodels.stats.contingency_tables import Table
 
     table = np.array([np.bincount(side, minlength=levels) for side in (codes, reference)])
     table = table[:, table.any(axis=0)]
     if table.shape[1] < 2:
         return {}
-    pearson = stats.chi2_contingency(table, correction=False)
-    if pearson.expected_freq.min() >= 5:
-        return {"p_value": float(pearson.pvalue), "test": "chi-square"}
+    counts = Table(table, shift_zeros=False)
+    if counts.fittedvalues.min() >= 5:
+        return {"p_value": float(counts.test_nominal_association().pvalue), "test": "chi-square"}
     fisher = exact_test(table)
     return {"p_value": fisher.p_value, "test": "Fisher" if fisher.exact else "Fisher, simulated"}
 

@@ -95,10 +95,10 @@ class Scored:
     def integrated_brier(self, months: np.ndarray) -> Figure:
         return self._figure(lambda found: accuracy.integrated_brier(self.outcome, self.spared(found), months))
 
-    def calibration(self, horizon: float, most_groups: int = 10) -> accuracy.Calibration:
+    def calibration(self, horizon: float, most_groups: int = 10, *, limits: bool = True) -> accuracy.Calibration:
         """Of survival or, with competing events, of the event's cumulative incidence."""
         groups = min(max(self.outcome.patients // _PATIENTS_PER_GROUP, 1), most_groups)
-        found = accuracy.calibration(self.outcome, self.spared(self.own)[:, -1], horizon, groups=groups)
+        found = accuracy.calibration(self.outcome, self.spared(self.own)[:, -1], horizon, groups=groups, limits=limits)
         return found if self.outcome.competing is None else found.as_incidence()
 
     def agreement(self, horizon: float, strata: np.ndarray | None = None) -> Agreement:

@@ -262,9 +262,9 @@ class _Scorer:
         if not len(curves.outcome):
             note = f"Brier score and calibration not estimable: too many curves end before {span(horizon)}"
             return figures, {}, note
-        whole = curves.calibration(horizon, most_groups=1)
+        whole = curves.calibration(horizon, most_groups=1, limits=False)
         calibrated = {
-            "calibration_error": curves.calibration(horizon).error,
+            "calibration_error": curves.calibration(horizon, limits=False).error,
             "predicted_survival": whole.predicted[0],
             "observed_survival": whole.observed[0],
             **(curves.agreement(horizon).figures() if self.in_full else {}),

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from survpath import words
+from survpath.stats.normal import adjust_p_values
 from survpath.validation.judgement import calibration_in_words, faults
 from survpath.validation.landmark import COX
 from survpath.validation.predictors import HELD_OUT, TRAINING
@@ -39,10 +40,8 @@ def holm(*family: str | pl.Expr) -> pl.Expr:
     """The `p_value` column with Holm's adjustment within each family of rows."""
 
     def adjusted(p: pl.Series) -> pl.Series:
-        from statsmodels.stats.multitest import multipletests
-
         tested = p.is_not_null().arg_true()
-        return p.clone().scatter(tested, multipletests(p[tested].to_numpy(), method="holm")[1]) if len(tested) else p
+        return p.clone().scatter(tested, adjust_p_values(p[tested].to_numpy(), "holm")) if len(tested) else p
 
     return pl.col("p_value").map_batches(adjusted, pl.Float64).over(*family)
 
