@@ -175,10 +175,9 @@ class Cohort:
 
     def treatments_before(self, name: str, patient: np.ndarray, day: np.ndarray) -> np.ndarray:
         """How often each patient had been given a treatment strictly before the matching day."""
-        given = self.treatments["treatment"] == pl.Series([name])
-        if not given.any():
+        if name not in self._given:
             return np.zeros(len(patient), dtype=int)
-        owner, given_on = (self.treatments[column].filter(given).to_numpy() for column in ("_patient", "_day"))
+        owner, given_on = self._given[name]
         counts = np.bincount(owner, minlength=len(self))
         rows = np.flatnonzero(counts[patient])
         # Complex numbers sort by their real part, then their imaginary part: by patient, then day.
@@ -186,6 +185,13 @@ class Cohort:
         found = np.zeros(len(patient), dtype=int)
         found[rows] = up_to - (counts.cumsum() - counts)[patient[rows]]
         return found
+
+    @cached_property
+    def _given(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """For each treatment that anyone had, the patients and the days."""
+        names, owner, day = self.treatments["treatment"], *(self.treatments[c].to_numpy() for c in ("_patient", "_day"))
+        given = {name: (names == pl.Series([name])).to_numpy() for name in distinct(names)}
+        return {name: (owner[rows], day[rows]) for name, rows in given.items()}
 
     def take(self, patients: np.ndarray) -> Self:
         """The cohort of these patient numbers, in this order. A number given twice makes two patients."""

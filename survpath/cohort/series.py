@@ -44,4 +44,7 @@ def taken(cells: pl.Series, rows: np.ndarray) -> pl.Series:
 
 def chosen(texts: Sequence[str | None], which: np.ndarray) -> pl.Series:
     """The text at each of these positions; null for -1."""
-    return taken(pl.Series([None, *texts], dtype=pl.String), which + 1)
+    texts = [None, *texts]
+    if len(which) < len(texts):
+        return pl.Series([texts[each + 1] for each in which.tolist()], dtype=pl.String)
+    return taken(pl.Series(texts, dtype=pl.String), which + 1)

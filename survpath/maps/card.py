@@ -19,7 +19,7 @@ from survpath.stats.association import centred_ranks
 
 # The card must fit on one page, and be added up at the bedside.
 MOST_LINES = 12
-MOST_LINES_A_FINDING = 2
+MOST_LINES_A_FINDING = 3
 MOST_STEPS = 36
 MOST_STEPS_A_LINE = 7
 POINTS_PER_SPREAD = 10  # one point is a tenth of the score's standard deviation

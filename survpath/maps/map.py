@@ -1,6 +1,7 @@
 """The survival map. The cascade and the fused map are the same kind of thing, and differ in how they route."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -154,7 +155,7 @@ class Routes(msgspec.Struct, frozen=True, eq=False):
     by_visit: np.ndarray  # (visits,): from the visits up to that one alone
 
 
-class SurvivalMap(msgspec.Struct, frozen=True):
+class SurvivalMap(msgspec.Struct, frozen=True, dict=True):
     schema: Schema
     method: Method
     nodes: list[Node]  # the root, then slice by slice
@@ -193,6 +194,10 @@ class SurvivalMap(msgspec.Struct, frozen=True):
         return [key for key in self.key_nodes if key.node == node and not key.lacks]
 
     def flags(self) -> list[str | None]:
+        return self._flags
+
+    @cached_property
+    def _flags(self) -> list[str | None]:
         word = self.vocabulary.key_node
         kinds: dict[int, list[str]] = defaultdict(list)
         for key in self.key_nodes:

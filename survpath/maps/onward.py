@@ -25,7 +25,8 @@ def with_onward(survival_map: SurvivalMap, cohort: Cohort, routes: Routes) -> Su
     for slice_, rows, fate, weight in fates(survival_map, cohort, routes):
         node = routes.by_visit[rows].astype(int)
         sums = np.bincount(node * len(FATES) + fate, weight, size * len(FATES)).reshape(size, -1)
-        known = np.bincount(np.unique((node * patients + cohort.patient[rows])[weight > 0]) // patients, minlength=size)
+        pairs = np.sort((node * patients + cohort.patient[rows])[weight > 0])
+        known = np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // patients, minlength=size)
         for index in np.flatnonzero(known >= cohort.study.map.min_node):
             shares = (sums[index] / sums[index].sum()).round(3).tolist()
             found[index].append(Onward(slice_, int(known[index]), *shares))

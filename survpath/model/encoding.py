@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from survpath.cohort.cells.words import distinct, translate
 from survpath.cohort.rare import FEWEST
+from survpath.cohort.series import nulls
 from survpath.model.ranges import Range
 from survpath.stats.outcome import count_patients
 
@@ -40,9 +42,11 @@ class Covariate(msgspec.Struct, frozen=True, omit_defaults=True):
         """NaN where the column is blank, unless that is what is asked."""
         values = table[self.column]
         if self.asks == "unknown":
-            values = values.is_null()
-        elif self.asks != "value":
-            values = values.cast(pl.String).is_in(self.levels) == (self.asks == "level")
+            return nulls(values).astype(float)
+        if self.asks != "value":
+            texts = values.cast(pl.String)
+            answers = {text: float((text in self.levels) == (self.asks == "level")) for text in distinct(texts)}
+            values = translate(texts, answers, pl.Float64)
         return values.cast(pl.Float64).to_numpy()
 
     def transform(self, values: np.ndarray) -> np.ndarray:
@@ -64,27 +68,27 @@ class Covariate(msgspec.Struct, frozen=True, omit_defaults=True):
         """None if it does not vary. `seen` is its range, which no one patient's extreme has set."""
         values = self.read(table)
         known, seen = values[np.isfinite(values)], seen if self.asks == "value" else Range(0, 1)
-        distinct = np.unique(known.clip(*seen))
-        if len(distinct) < 2:
+        levels = np.unique(known.clip(*seen))
+        if len(levels) < 2:
             return None
         low, high = np.quantile(known, _BODY).clip(*seen).tolist()
-        if low == high or len(distinct) == 2:
-            low, high = distinct[[0, -1]].tolist()
+        if low == high or len(levels) == 2:
+            low, high = levels[[0, -1]].tolist()
         within = Range.around(low, high)
         if not within.high - within.low < 1e100:  # its variance would overflow
             return None
         held, log_offset = known.clip(*within), None
-        if within.low >= 0 and len(distinct) > _MOST_CODES:
+        if within.low >= 0 and len(levels) > _MOST_CODES:
             offset = 0.0 if within.low > 0 else _rounded(np.quantile(known[known > 0], 0.1))
             if _skewness(held) > max(1, _skewness(np.log(held + offset))):
                 held, log_offset = np.log(held + offset), offset
         if log_offset is None:
             tail = _TAIL * (high - low)
-            least, most = seen if len(distinct) <= _MOST_CODES else (0 if seen.low >= 0 else -np.inf, np.inf)
+            least, most = seen if len(levels) <= _MOST_CODES else (0 if seen.low >= 0 else -np.inf, np.inf)
             within = Range.around(max(low - tail, least), min(high + tail, most))
             held = known.clip(*within)
         # A yes/no column is scaled as if half the patients had it, so that a rare yes is not blown up.
-        spread = (high - low) / 2 if len(distinct) == 2 else held.std()
+        spread = (high - low) / 2 if len(levels) == 2 else held.std()
         # Twelve digits, since the last ones depend on the order of the rows.
         centre, spread = (float(f"{figure:.12g}") for figure in (held.mean(), spread))
         return replace(self, within=within, log_offset=log_offset, centre=centre, spread=spread)

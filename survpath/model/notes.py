@@ -15,6 +15,8 @@ from survpath.cohort.series import blank, chosen, holds
 from survpath.errors import SurvpathWarning
 from survpath.model.sentences import ANY_OUTCOME, HEADINGS, SENTENCES
 
+_EMPTY = pl.Series([""])
+
 
 class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     code: str
@@ -127,4 +129,4 @@ def joined(parts: Sequence[pl.Series], separator: str) -> pl.Series:
     text = parts[0]
     if len(parts) > 1:
         text = pl.select(pl.concat_str(map(pl.lit, parts), separator=separator, ignore_nulls=True)).to_series()
-    return text.set(text == pl.Series([""]), None)
+    return text.set(empty, None) if (empty := text == _EMPTY).any() else text

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -26,7 +27,7 @@ from survpath.model.screening import note_histories, possible_values, set_aside,
 from survpath.model.vocabulary import Vocabulary
 
 
-class Schema(msgspec.Struct, frozen=True):
+class Schema(msgspec.Struct, frozen=True, dict=True):
     """It holds no patient's row or ID, and no file name or query."""
 
     study: Study
@@ -77,7 +78,7 @@ class Schema(msgspec.Struct, frozen=True):
         """Those of a table. Unless someone has chosen, the 12-month columns are there even if they must be empty."""
         return horizons_in((self.study.outcome.horizons or [self.usual_horizon, YEAR]) if asked is None else asked)
 
-    @property
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.study, time_unit(self.study, self.usual_horizon), self.flags)
 
@@ -96,7 +97,11 @@ class Schema(msgspec.Struct, frozen=True):
         return self._checked(data)
 
     def screen(self, rows: pl.DataFrame) -> list[pl.Series]:
-        return set_aside(rows, self.flags, possible_values(self.ranges, self.study.units))
+        return set_aside(rows, self.flags, self._possible)
+
+    @cached_property
+    def _possible(self) -> dict[str, Range]:
+        return possible_values(self.ranges, self.study.units)
 
     def cohort(self, data: Any, study: StudyLike | None = None) -> Cohort:
         """Patients with outcomes, by default in the layout of the training data."""

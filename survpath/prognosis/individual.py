@@ -1,11 +1,13 @@
 """The individual estimator: a survival curve for one visit, from the patient's history up to it."""
 
+from functools import cached_property
+
 import msgspec
 import numpy as np
-import polars as pl
 from msgspec.structs import replace
 
 from survpath.cohort import Cohort
+from survpath.cohort.series import nulls
 from survpath.learners.odds import odds_hazard
 from survpath.learners.trees import Trees
 from survpath.model.curves import read_off
@@ -26,7 +28,7 @@ class Member(msgspec.Struct, frozen=True, eq=False):
         return linear + self.trees.predict(inputs.trees) if self.trees else linear
 
 
-class Individual(msgspec.Struct, frozen=True, eq=False):
+class Individual(msgspec.Struct, frozen=True, eq=False, dict=True):
     design: Design
     members: list[Member]
     typical_variance: float  # of a training visit's score, with what a missed interaction may add
@@ -68,11 +70,16 @@ class Individual(msgspec.Struct, frozen=True, eq=False):
         baseline = np.expm1(self.frailty * hazard) / self.frailty * np.exp(-scores)
         return np.interp(baseline, self.baseline, self.months, right=np.nan)
 
+    @cached_property
+    def _by_title(self) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """As `explained_by_title`, and the (series, titles) table of which is about which."""
+        titles, by_title = explained_by_title(self.design, self.explanation)
+        return titles, by_title, np.array([each.title for each in self.design.series])[:, None] == np.array(titles)
+
     def scores(self, cohort: Cohort, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
         """Each visit's score, its margin, each finding's part in it, and the findings' titles."""
         ascending, original = np.unique(rows, return_inverse=True)
-        titles, by_title = explained_by_title(self.design, self.explanation)
-        owner = np.array([each.title for each in self.design.series])[:, None] == np.array(titles)
+        titles, by_title, owner = self._by_title
         scores, effects = np.empty((len(ascending), len(self.members))), np.empty((len(ascending), len(titles)))
         unknown, done = np.empty(effects.shape, dtype=bool), 0
         for inputs in self.design.inputs(cohort, ascending):
@@ -80,8 +87,8 @@ class Individual(msgspec.Struct, frozen=True, eq=False):
             scores[block] = np.column_stack([member.score(inputs) for member in self.members])
             effects[block] = inputs.linear @ by_title - self.term_means @ by_title
             unknown[block] = inputs.missing @ owner.astype(np.float32) > 0
-        known = cohort.visits.select(pl.any_horizontal(pl.col(name).is_not_null() for name in cohort.feature_inputs))
-        unanswered = ~known.to_series().to_numpy()[ascending] | (cohort.slice[ascending] < 1)
+        blank = np.all([nulls(cohort.visits[name]) for name in cohort.feature_inputs], axis=0)
+        unanswered = blank[ascending] | (cohort.slice[ascending] < 1)
         scores[unanswered], effects[unknown | unanswered[:, None]] = np.nan, 0
         # Rounded, because a matrix product's last bits depend on how many other patients are in the file.
         scores, doubt = scores.round(8), (unknown @ self.effect_variances).round(8)

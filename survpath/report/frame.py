@@ -24,6 +24,7 @@ from survpath.charts.pages import templates_of
 from survpath.errors import FileError
 from survpath.files.atomic import PathLike, write_file
 from survpath.files.tables import table_bytes, workbook_bytes
+from survpath.parallel import run_jobs
 from survpath.report import figures
 from survpath.report.blocks import Block, Bullets, Figure, Format, Part, Table, Text
 from survpath.report.columns import Columns, tabulate
@@ -195,10 +196,10 @@ class Report:
     def _files(self) -> Iterator[tuple[str, str | bytes]]:
         from survpath.report.paper.word import word_file
 
-        pictures = {figure: figures.convert(figure.svg, ".png") for figure in self.figures}
-        for figure, png in pictures.items():
-            for suffix in figures.SUFFIXES:
-                yield f"figure-{figure.name}{suffix}", png if suffix == ".png" else figures.convert(figure.svg, suffix)
+        drawn = run_jobs(figures.in_every_format, [figure.svg for figure in self.figures], label="Figures")
+        pictures = {figure: formats[".png"] for figure, formats in zip(self.figures, drawn, strict=True)}
+        for figure, formats in zip(self.figures, drawn, strict=True):
+            yield from ((f"figure-{figure.name}{suffix}", content) for suffix, content in formats.items())
         for table in self.tables:
             yield f"table-{table.name}.csv", _csv(table)
         if self.tables:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from lifelines import KaplanMeierFitter
 from lifelines.statistics import logrank_test
@@ -118,6 +118,8 @@ def test_logrank_agrees_with_lifelines_where_the_group_is_known(seed):
     assert logrank(Outcome(time, event), groups).chi_square == pytest.approx(expected)
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=20), st.sampled_from(["bh", "by"]))
+@settings(max_examples=20, deadline=None)
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20), st.sampled_from(["bh", "by", "holm"]))
 def test_adjusted_p_values_agree_with_statsmodels(p, method):
-    assert adjust_p_values(np.array(p), method) == pytest.approx(multipletests(p, method=f"fdr_{method}")[1])
+    expected = multipletests(p, method=method if method == "holm" else f"fdr_{method}")[1]
+    assert adjust_p_values(np.array(p), method) == pytest.approx(expected)

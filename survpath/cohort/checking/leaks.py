@@ -8,9 +8,11 @@ import polars as pl
 
 from survpath.cohort.cells.words import name_key
 from survpath.cohort.cohort import Cohort
+from survpath.cohort.series import nulls, taken
 from survpath.cohort.study.names import Names
 from survpath.durations import DAYS_PER_MONTH, DAYS_PER_UNIT
 from survpath.errors import StudyError
+from survpath.stats.association import centred_ranks
 
 MIN_PATIENTS = 20
 MOST_PATIENTS = 50_000  # a sample of this size settles every test
@@ -58,7 +60,7 @@ def giveaways(cohort: Cohort) -> dict[str, str]:
     units = {DAYS_PER_UNIT[unit] for unit in (cohort.study.data.unit, "days", "months", "years")}
     fates = Fates(cohort.event[first], end, start, tuple(sorted(units)))
     reasons = {
-        name: suspicion(cohort.visits[name].gather(first), cohort.visits[name].gather(last), fates)
+        name: suspicion(taken(cohort.visits[name], first), taken(cohort.visits[name], last), fates)
         for name in dict.fromkeys([*cohort.feature_inputs, *names.feature_sources])
         if not names.header_keys([name]) <= known
     }
@@ -80,22 +82,22 @@ def suspicion(first: pl.Series, last: pl.Series, fates: Fates) -> str | None:
     event = fates.event
     if len(event) < MIN_PATIENTS:
         return None
-    filled = last.is_not_null().to_numpy()
+    filled = ~nulls(last)
     if filled.any() and event[filled].all() and event.mean() ** filled.sum() < np.exp(-_UNLIKELY):
         return "it is filled only for patients with the event"
     # A test that is new, or is done at a late visit, has few events after it quite innocently.
-    filled = first.is_not_null().to_numpy()
+    filled = ~nulls(first)
     if not event[filled].any() and fates.expected_events[filled].sum() > _UNLIKELY:
         return "it is filled only for patients without the event"
     if _separates(first, event, *SEPARATION):
         return "its first value all but tells who had the event"
     if _separates(last, event, *LAST_SEPARATION):
         return "its last value all but tells who had the event"
-    if _spares(first, fates):
+    values = _coded(first)
+    if _spares(values, fates):
         return "every patient with the event has the same one of its two values"
     if not first.dtype.is_numeric():
         return None
-    values = first.cast(pl.Float64).to_numpy()
     # Among the censored, the year of entry fixes the follow-up quite innocently.
     if _correlates(values[event], (fates.end - fates.start)[event]):
         return "its first value all but gives the survival time"
@@ -129,41 +131,50 @@ def later_time(values: np.ndarray, fates: Fates) -> str | None:
     return None
 
 
-def _separates(values: pl.Series, event: np.ndarray, limit: float, strong: float) -> bool:
-    known = pl.DataFrame({"value": values, "event": event}).drop_nulls()
-    events, levels = int(known["event"].sum()), known["value"].n_unique()
-    others = known.height - events
+def _coded(cells: pl.Series) -> np.ndarray:
+    """Numbers as they are, and anything else as a number for each value. NaN is blank."""
+    return (cells if cells.dtype.is_numeric() else cells.rank("dense")).cast(pl.Float64).to_numpy()
+
+
+def _separates(cells: pl.Series, event: np.ndarray, limit: float, strong: float) -> bool:
+    values = _coded(cells)
+    event, values = event[~np.isnan(values)], values[~np.isnan(values)]
+    events, others = np.count_nonzero(event), np.count_nonzero(~event)
     if min(events, others) < 8:
         return False
-    if not values.dtype.is_numeric():
-        if levels > known.height / 10:
+    levels = len(np.unique(values))
+    if not cells.dtype.is_numeric():
+        if levels > len(values) / 10:
             return False
-        known = known.with_columns(value=pl.col("event").mean().over("value"))
-    area = (float(known["value"].rank().filter(known["event"]).sum()) - events * (events + 1) / 2) / (events * others)
+        level = values.astype(int)
+        values = np.bincount(level, event)[level] / np.bincount(level)[level]
+    spared = np.sort(values[~event])
+    struck = np.sort(values[event])
+    area = (spared.searchsorted(struck).sum() + spared.searchsorted(struck, "right").sum()) / (2 * events * others)
     area = max(area, 1 - area)
-    if area == 1 and known.height >= (30 if levels == 2 else 60) and (levels == 2 or min(events, others) >= 20):
+    if area == 1 and len(values) >= (30 if levels == 2 else 60) and (levels == 2 or min(events, others) >= 20):
         return True
     # Hanley and McNeil's variance, with the two groups alike.
     shared = (strong / (2 - strong) + 2 * strong**2 / (1 + strong)) / 2 - strong**2
-    error = np.sqrt((strong * (1 - strong) + (known.height - 2) * shared) / (events * others))
+    error = np.sqrt((strong * (1 - strong) + (len(values) - 2) * shared) / (events * others))
     return bool(area >= max(limit, strong + _ERRORS * error))
 
 
-def _spares(values: pl.Series, fates: Fates) -> bool:
+def _spares(values: np.ndarray, fates: Fates) -> bool:
     """Whether one side of a yes/no column has no event, as with an endpoint that includes death."""
-    sides = values.drop_nulls().unique()
+    sides = np.unique(values[~np.isnan(values)])
     if len(sides) != 2 or np.isnan(fates.end).all():
         return False
-    groups = [(values == side).fill_null(False).to_numpy() for side in sides]
+    groups = [values == side for side in sides]
     (fewest, spared), (events, rest) = sorted((fates.event[g].sum(), fates.expected_events[g].sum()) for g in groups)
     needed, ratio = SPARED
     return bool(fewest == 0 and events * spared > needed * (spared + ratio * rest))
 
 
 def _correlates(values: np.ndarray, times: np.ndarray) -> bool:
-    pairs = pl.DataFrame({"value": values, "time": times}).fill_nan(None).drop_nulls()
-    if pairs.height < 12:
+    known = ~np.isnan(values + times)
+    if (pairs := np.count_nonzero(known)) < 12:
         return False
     limit, strong = CORRELATION
-    beyond_chance = np.tanh(np.arctanh(strong) + _ERRORS * 1.06 / np.sqrt(pairs.height - 3))  # Fisher's z, for ranks
-    return bool(abs(pairs.select(pl.corr("value", "time", method="spearman")).item() or 0) >= max(limit, beyond_chance))
+    beyond_chance = np.tanh(np.arctanh(strong) + _ERRORS * 1.06 / np.sqrt(pairs - 3))  # Fisher's z, for ranks
+    return bool(abs(centred_ranks(values[known]) @ centred_ranks(times[known])) >= max(limit, beyond_chance))

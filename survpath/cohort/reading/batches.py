@@ -15,7 +15,10 @@ BATCH_CELLS = 5_000_000  # a batch takes about 40 bytes a cell while it is read
 MAX_SCANS = 50
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$|^\d{16,}" + TYPED
 _SUMMARIES = ["total", "totals", "grand total", "sum", "mean", "average", "median", "合计", "总计"]
-_NOT_PATIENTS = pl.Series([*MISSING, *_SUMMARIES]).implode()
+_TRIMMED = pl.col("id").str.strip_chars(" \t\r\n\0\u00a0\u3000\u200b\ufeff")
+_BARE = _TRIMMED.str.strip_suffix(TYPED)
+_IS_PATIENT = ~_BARE.str.to_lowercase().is_in([*MISSING, *_SUMMARIES])
+_AS_ID = [pl.when(_IS_PATIENT).then(_BARE), _TRIMMED.str.contains(_ROUNDED).alias("lossy")]
 
 
 class Batches:
@@ -96,12 +99,11 @@ def _cells(part: Part, position: int) -> pl.LazyFrame:
 def _id_texts(ids: pl.Series, file: str) -> pl.Series:
     if ids.dtype.is_integer():
         return ids.cast(pl.String)
-    texts = as_text(ids).str.strip_chars(" \t\r\n\0\u00a0\u3000\u200b\ufeff")
-    lossy = ids.abs() > 2**53 if ids.dtype.is_float() else texts.str.contains(_ROUNDED)
-    texts = texts.str.strip_suffix(TYPED)
-    if len(rounded := texts.filter(holds(lossy) & ~nulls(texts))):
+    texts = as_text(ids).to_frame("id").select(_AS_ID)
+    lossy = ids.abs() > 2**53 if ids.dtype.is_float() else texts["lossy"]
+    if (lossy := holds(lossy) & ~nulls(texts["id"])).any():
         raise DataError(
-            f"{file}: the ID '{rounded.sort()[0]}' was rounded as a number, which can merge patients. "
-            "Export the IDs again as text."
+            f"{file}: the ID '{texts['id'].filter(lossy).sort()[0]}' was rounded as a number, which can merge "
+            "patients. Export the IDs again as text."
         )
-    return texts.set(pl.Series(holds(texts.str.to_lowercase().is_in(_NOT_PATIENTS))), None)
+    return texts["id"].alias(ids.name)

@@ -24,7 +24,8 @@ def with_recorded_outcomes(cohort: Cohort, parts: list[Part], batches: Batches) 
     parts = [replace(part, roles=dict(part.roles), values=[]) for part in parts]
     for key, name in cohort.study.data.outcome_columns().items():
         with suppress(DataError):
-            give_role(parts, key, name)
+            if any(part.has(name) for part in parts):  # wording the error would take longer than the rest
+                give_role(parts, key, name)
     if not len(cohort) or not any(part.roles.keys() & {"event", "death"} for part in parts):
         return cohort
     findings, found = Findings([part.table for part in parts], stop_at_refusal=False), []
