@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,7 +11,7 @@ import pytest
 
 from survpath import parallel
 from survpath.errors import DataError, SurvpathWarning
-from survpath.parallel import run_jobs
+from survpath.parallel import run_jobs, started_jobs
 
 # No __main__ guard. Jobs dawdle until a worker has joined in, which leaves a mark.
 SCRIPT = """
@@ -92,3 +93,17 @@ def test_jobs_that_share_a_process_keep_their_own_warnings():
     with ThreadPoolExecutor(2) as threads:
         done = threads.map(partial(parallel._run, job, [0, 1]), range(2))
     assert [caught for _, caught in done] == [[("from 0", SurvpathWarning)], [("from 1", SurvpathWarning)]]
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_started_jobs_go_on_while_the_caller_does_other_work(tmp_path):
+    def job(number):
+        (tmp_path / str(number)).touch()
+        return number, os.getpid()
+
+    with started_jobs(job, range(5)) as results:
+        deadline = time.monotonic() + 100
+        while not (tmp_path / "0").exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        numbers, pids = zip(*results(), strict=True)
+    assert numbers == (0, 1, 2, 3, 4) and pids[0] != os.getpid()

@@ -48,7 +48,7 @@ def text_of(path):
 
 
 def test_nothing_that_is_written_holds_one_patients_value(marked, tmp_path, monkeypatch):
-    monkeypatch.setattr("survpath.report.figures.SUFFIXES", (".svg",))  # the other pictures are made from it
+    monkeypatch.setattr("survpath.report.figures.SUFFIXES", (".svg", ".png"))
     cohort = survpath.read(*marked)
     pathways = survpath.fit_pathways(survpath.follow_guideline(*marked, "bclc"), [12], resamples=5)
     effects = survpath.analyse_effects(cohort, "tace", learner="cox")
@@ -63,7 +63,7 @@ def test_nothing_that_is_written_holds_one_patients_value(marked, tmp_path, monk
         model.save(tmp_path / f"{number}.json")
     for number, report in enumerate(reports):
         report.save(tmp_path / f"{number}.html", export=tmp_path / str(number))
-    written = [path for path in tmp_path.rglob("*") if path.is_file()]
+    written = [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".png"]  # made from SVG
     assert len(written) > 60
     assert {str(path): found[0] for path in written if (found := re.search(MARKS, text_of(path)))} == {}
 

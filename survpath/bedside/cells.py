@@ -29,7 +29,7 @@ class CellReader:
 
     def _in_number(self, field: Field, text: str, unsure: bool) -> Fault | None:
         number, mark = fold(text).removesuffix(fold(field.unit)).strip(), self.decimal or "."
-        if fold(text) in YES_NO and is_quantity(field):
+        if fold(text) in YES_NO and _is_quantity(field):
             return f"'{text}' is not a number. Correct it.", []
         if (parts := _GROUPED.fullmatch(number)) and (unsure or (parts[2] == "," and not self.decimal)):
             values = parts[1] + parts[3], f"{parts[1]}{mark}{parts[3]}".rstrip("0").rstrip(mark)
@@ -41,7 +41,7 @@ class CellReader:
         return (f"The file leaves '{text}' in doubt. Type it again.", []) if unsure else None
 
 
-def is_quantity(field: Field) -> bool:
+def _is_quantity(field: Field) -> bool:
     """Whether training saw more in it than no and yes."""
     return field.kind == "number" and not field.choices and bool(field.hint)
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import polars as pl
 
-from survpath.bedside.cells import UNSURE, is_quantity, last_possible_day
+from survpath.bedside.cells import last_possible_day
 from survpath.bedside.headers import fitted_table, parts_of, with_cells
 from survpath.bedside.record import Record
 from survpath.cohort.cells.dates import EPOCH
-from survpath.cohort.cells.words import YES_NO, as_text
+from survpath.cohort.cells.words import as_text
 from survpath.cohort.reading.assembly import Assembly
 from survpath.cohort.reading.findings import REFUSED, Findings
 from survpath.cohort.reading.layout import assign_values
@@ -55,15 +55,6 @@ class Export:
         return with_recorded_outcomes(self._cohort, self.parts, self._assembly.batches).patients
 
     @cached_property
-    def words_for_numbers(self) -> dict[str, pl.Series]:
-        """By header, the rows with a yes or a no in place of a quantity. The library would take 1 or 0."""
-        found = {}
-        for field in filter(is_quantity, self.record.fields.values()):
-            is_word = self.texts(field.name).str.strip_chars().str.to_lowercase().is_in(list(YES_NO))
-            found[field.name] = is_word.arg_true() + self.table.first_row
-        return found
-
-    @cached_property
     def future(self) -> pl.Series:
         latest = (last_possible_day() - EPOCH).days
         return self.rows.filter(pl.col("_time") > latest if self.record.form.dated else pl.lit(False))["_row"]
@@ -73,23 +64,11 @@ class Export:
         return as_text(self.cells.select(self.parts[0].cells(header)).to_series())
 
     def screened(self) -> Table:
-        """With each cell that the sheet would not use changed into one that the library will not use either."""
+        """With each future date, which the sheet would not use, changed so that the library will not either."""
         cells = self.cells.clone()
-
-        def change(header: str, rows: pl.Series, ending: str) -> None:
-            if len(rows):
-                position = self._position(header)
-                own, at = as_text(cells[position]).clone(), rows.cast(pl.Int64) - self.table.first_row
-                own = own.scatter(at, own.gather(at) + ending)
-                cells.replace_column(int(position), own.alias(position))
-
-        for header, rows in self.words_for_numbers.items():
-            change(header, rows, UNSURE)
-        change(self.record.form.time or "", self.future, " (in the future)")
+        if len(self.future):
+            position = self.parts[0].cells(self.record.form.time or "").meta.output_name()
+            own, at = as_text(cells[position]).clone(), self.future.cast(pl.Int64) - self.table.first_row
+            cells.replace_column(int(position), own.scatter(at, own.gather(at) + " (in the future)").alias(position))
         is_named = ~(pl.int_range(pl.len()) + self.table.first_row).is_in(self._nameless.implode())
         return with_cells(self.table, cells.select(pl.when(is_named).then(pl.all()).name.keep()))
-
-    def _position(self, header: str) -> str:
-        """Of the column that holds these cells."""
-        part = self.parts[0]
-        return (part.column("value") if part.lists(header) else part.cells(header)).meta.output_name()

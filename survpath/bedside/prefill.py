@@ -35,8 +35,7 @@ def patients_in(export: Export) -> Patients:
             owners[row], at = patient, row - export.table.first_row
             unsure = {header: open_to_doubt(own[at : at + 1])[0] for header, own in texts.items()}
             visits[row] = {name: as_it_stands(field, row, doubtful=unsure[name]) for name, field in fields.items()}
-    unread = [(row, header) for header, rows in export.words_for_numbers.items() for row in rows]
-    unread += export.refused["row", "column"].rows()
+    unread = export.refused["row", "column"].rows()
     for row, header in unread:
         if row in visits and header in fields:
             visits[row][header] = as_it_stands(fields[header], row, doubtful=True)

@@ -122,11 +122,11 @@ horizons = click.option(
     callback=lengths,
     help="Such as 6,12,60, or with a unit: 28d. By default the study's outcome.horizons, or 12.",
 )
-as_of = click.option("--as-of", metavar="WHEN", help="Ignore visits after this date, or number on the study's clock.")
+as_of = click.option("--as-of", metavar="WHEN", help="Ignore visits after this date, or time as the file counts it.")
 alive_on = click.option(
     "--alive-on",
     metavar="WHEN",
-    help="Count from this date, today or number on the study's clock, given that the patient was free of the outcome "
+    help="Count from today, a date, or a time as the file counts it, given that the patient was free of the outcome "
     "then. Later visits are ignored.",
 )
 by = click.option(

@@ -1,7 +1,10 @@
 """A cohort: visit histories that have been read, checked and cut into slices."""
 
+import builtins
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Literal, NamedTuple, Self
 
 import msgspec
@@ -23,6 +26,7 @@ class Column(msgspec.Struct, frozen=True):
     kind: Literal["number", "text"]
     levels: list[str] = []  # of text: the spelling that stands for each value, sorted
     inputs: list[str] = []  # of a derived column: the columns of the file that it is computed from
+    is_quantity: bool = False  # of a model's number: training saw more in it than 0 and 1
 
     def has_unseen(self, cells: pl.Series) -> bool:
         """Whether the column has levels, and some cell is none of them."""
@@ -153,10 +157,16 @@ class Cohort:
         return replace(self, visits=self.visits.with_columns(_event="_competing", _competing="_event"))
 
     def features_only(self) -> Self:
-        """Without the columns that only staging reads, which take much memory in a large cohort."""
+        """Without what no fit reads, which takes much memory in a large cohort."""
         unread = set(self.columns) - set(self.feature_inputs)
-        twins = (f"{prefix}{name}" for name in unread for prefix in ("", "_carried:", "_far:", "_exact:"))
-        return replace(self, visits=self.visits.drop(twins, strict=False))
+        twins = [f"{prefix}{name}" for name in unread for prefix in ("", "_far:", "_exact:")]
+        ages = [f"_carried:{name}" for name in self.columns]
+        return replace(self, visits=self.visits.drop(twins + ages, strict=False))
+
+    def blocks(self, visits: int) -> Iterator[builtins.slice]:
+        """Runs of about so many visits, each of whole patients."""
+        edges = np.unique(np.append(self.first_visit[self.patient[::visits]], len(self.patient)))
+        return starmap(slice, pairwise(edges.tolist()))
 
     def open_ended(self) -> Self:
         """With one more slice, which holds every visit after the study's last."""

@@ -1,6 +1,7 @@
 """The fused map: one points card for all slices, and at each slice bands of points as its nodes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from survpath.stats.association import any_association, centred_ranks
 from survpath.stats.curves import Curve, product_limit, step_hazards
 from survpath.stats.outcome import Outcome, reach
 
+_VISITS_AT_ONCE = 100_000
 _FINE_STEPS = 10  # shrunk curves are worked out this much finer than they are kept
 _MOST_AVERAGED = 200  # of a node's visits, for what the models expect of it
 _FEWEST_NODES_WORTH_BANDS = 3
@@ -70,9 +72,13 @@ def fuse(cohort: Cohort, teachers: list[Teacher], vocabulary: Vocabulary) -> tup
 
 def totals_of(card: Card, cohort: Cohort) -> np.ndarray:
     """(2, visits): the points for the event, and for a competing one; -1 if none of the findings is known."""
-    reader = LineReader(cohort)
-    (own, own_known), (competing, competing_known) = reader.points(card.lines), reader.points(card.competing)
-    return np.where(own_known if card.lines else competing_known, [own.sum(axis=0), competing.sum(axis=0)], -1)
+    totals = np.empty((2, cohort.visits.height), dtype=np.int32)
+    for block in cohort.blocks(_VISITS_AT_ONCE):
+        reader = LineReader(replace(cohort, visits=cohort.visits[block]))
+        (own, own_known), (competing, competing_known) = reader.points(card.lines), reader.points(card.competing)
+        known = own_known if card.lines else competing_known
+        totals[:, block] = np.where(known, [own.sum(axis=0), competing.sum(axis=0)], -1)
+    return totals
 
 
 def _lines(vocabulary: Vocabulary, teacher: Teacher) -> list[CardLine]:

@@ -1,6 +1,7 @@
 """Chance nodes, incurable nodes and long-term paths."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 from msgspec.structs import replace
@@ -98,18 +99,18 @@ class _Assessor:
     def chance(self) -> Iterator[Assessed]:
         if (treatment := self.settings.treatment) is None:
             return
-        options = [
-            (i, found) for i in self.estimable if len(self.arrivals[i]) and (found := self._better_destinations(i))
-        ]
-        if not options:
-            return
-        ends = np.cumsum([len(self.arrivals[index]) for index, _ in options])[:-1]
-        rows = np.concatenate([self.arrivals[index] for index, _ in options])
-        treated, destination, died = (np.split(part, ends) for part in self.moves.after(rows, treatment))
-        for (index, (better, gap)), given, went, dead in zip(options, treated, destination, died, strict=True):
-            outcome = np.where(went == OFF_MAP, np.where(dead, 2, 3), ~np.isin(went, better))
-            untreated_counts, treated_counts = np.bincount(4 * given + outcome, minlength=8).reshape(2, 4).tolist()
-            yield self._assess_chance(index, better, gap, treated_counts, untreated_counts)
+        options = {
+            i: found for i in self.estimable if len(self.arrivals[i]) and (found := self._better_destinations(i))
+        }
+        for _, group in groupby(options, key=lambda i: self.nodes[i].slice):  # all at once would take much memory
+            nodes = list(group)
+            ends = np.cumsum([len(self.arrivals[index]) for index in nodes])[:-1]
+            moved = self.moves.after(np.concatenate([self.arrivals[index] for index in nodes]), treatment)
+            for index, given, went, dead in zip(nodes, *(np.split(part, ends) for part in moved), strict=True):
+                better, gap = options[index]
+                outcome = np.where(went == OFF_MAP, np.where(dead, 2, 3), ~np.isin(went, better))
+                untreated, treated = np.bincount(4 * given + outcome, minlength=8).reshape(2, 4).tolist()
+                yield self._assess_chance(index, better, gap, treated, untreated)
 
     def _assess_chance(
         self, index: int, better: list[int], gap: float | None, treated: list[int], untreated: list[int]

@@ -17,6 +17,7 @@ def migrated(kind: str, content: Json, version: int) -> Json:
         {"model": _update_model, "effects": _update_effects, "network": _update_network}[kind](content)
     if version <= 2 and (owner := content.get("map") or content.get("training", content)):
         _state_old_defaults(owner["schema"])
+        _mark_quantities(owner["schema"])
     return content
 
 
@@ -28,6 +29,11 @@ def _state_old_defaults(schema: Json) -> None:
         schema["was_net_unasked"] = True
     if study["data"]["zero"] is not None:
         study["slices"]["work_up_months"] = 0.5
+
+
+def _mark_quantities(schema: Json) -> None:
+    for name, column in schema["columns"].items():
+        column["is_quantity"] = name in schema["ranges"] and name not in schema["flags"]
 
 
 def _update_model(model: Json) -> None:

@@ -55,10 +55,14 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
         rivals = set(map(name_key, rival_inputs(cohort.study))) - set(map(name_key, cohort.feature_inputs))
         recorded = [name for name, column in cohort.columns.items() if not (column.inputs or name_key(name) in rivals)]
         profiles = {name: Profile.of(cohort, name) for name in recorded}
+        columns = {
+            name: msgspec.structs.replace(column, is_quantity=name in ranges and name not in flags)
+            for name, column in cohort.columns.items()
+        }
         dated = cohort.visits["_when"].dtype == pl.Date
         return cls(
             _without_sources(cohort.study),
-            cohort.columns,
+            columns,
             ranges,
             flags,
             dated,

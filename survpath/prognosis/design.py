@@ -70,11 +70,10 @@ class Design(msgspec.Struct, frozen=True, eq=False):
     def inputs(self, cohort: Cohort, rows: np.ndarray) -> Iterator[Inputs]:
         """For the given visits, in ascending order, a block of whole patients at a time."""
         given = [cohort.treatments_before(name, cohort.patient, cohort.day) for name in self.treatments]
-        edges = np.unique(np.append(cohort.first_visit[cohort.patient[::_VISITS_AT_ONCE]], len(cohort.patient)))
-        for start, end in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
-            wanted = rows[rows.searchsorted(start) : rows.searchsorted(end)] - start
+        for block in cohort.blocks(_VISITS_AT_ONCE):
+            wanted = rows[rows.searchsorted(block.start) : rows.searchsorted(block.stop)] - block.start
             if len(wanted):
-                yield self._block(cohort, slice(start, end), wanted, [counts[start:end] for counts in given])
+                yield self._block(cohort, block, wanted, [counts[block] for counts in given])
 
     def _block(self, cohort: Cohort, block: slice, rows: np.ndarray, given: list[np.ndarray]) -> Inputs:
         histories = Histories(cohort.patient[block])

@@ -103,7 +103,7 @@ class Model(Saved, frozen=True, eq=False):
         """`visits` is a file, a Polars or pandas frame, a list of dicts or a `Cohort`, and needs no outcomes.
 
         `horizons` are months, or text such as "28d". `history` answers for each slice that has a visit, and
-        `every_visit` for each visit. `as_of` (a date, "today" or a number on the study's clock) ignores later visits.
+        `every_visit` for each visit. `as_of` (a date, "today" or a time as the file counts it) ignores later visits.
         So does `alive_on`, and the figures then count from it, given that the patient was free of the outcome.
         `study` gives the layout of visits that come in several tables, or differ from the training file's.
         """

@@ -4,7 +4,6 @@ Patients are dealt into five folds, and one member is fitted without each. The p
 blend and the baseline are all chosen on the scores that patients got from the member that never saw them.
 """
 
-from collections.abc import Iterable
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from survpath.durations import DAYS_PER_MONTH
 from survpath.errors import NotEstimableError
 from survpath.learners.boosting import Binned, Booster
 from survpath.learners.odds import OddsLikelihood
-from survpath.learners.trees import LEAVES
+from survpath.learners.trees import LEAVES, Trees
 from survpath.maps.fused import Teacher
 from survpath.model.horizons import month_grid
 from survpath.parallel import one_thread, thread_pool
@@ -36,6 +35,7 @@ MOST_VISITS = 150_000  # to learn from: beyond this visits are thinned, and then
 _THINNED_TO = 3  # visits a patient, at the least
 _ENOUGH_EACH = 25  # more visits a patient than this only repeat each other
 _PLENTY = 10_000  # visits: beyond these, each member's trees see a shrinking share, and a points card no more
+_BYTES_WORTH_SPARING = 100e6
 MOST_DETAILED = 40  # findings with a curve and a history, whose cost grows as their cube
 _FRAILTIES = (0.02, 0.2, 0.5, 1.0, 2.0)  # from proportional hazards, all but exactly, to effects that fade quickly
 _RIDGES = (2.0, 6.0, 18.0, 54.0, 160.0)  # per visit that a patient has on average
@@ -43,6 +43,7 @@ _RELATIVE_RIDGES = ((1, 3, 3, 1), (1, 15, 3, 1), (1, 3, 15, 1), (1, 15, 15, 5)) 
 _LINEAR_HEAD_START = 0.5  # trees start from half the linear score, which leaves them room to reshape it
 _ROUNDS_AT_ONCE = 15  # between checks of the blend, each of which is a fit
 _MOST_ROUNDS = 90
+_TREE_DIGITS = 3  # of the standardised inputs, so that no tree splits on rounding noise
 _LEAST_WEIGHT = 0.05  # with no held-out evidence the curves all but coincide, yet patients keep their order
 _PRICE_OF_TREES = 2.5  # the gain in log likelihood, counted in patients, below which they are left out
 _PRICE_PER_EVENT = 0.001  # a large cohort can prove a gain that is too small to matter
@@ -145,6 +146,11 @@ def _narrowed(design: Design, cohort: Cohort, rows: np.ndarray) -> Design:
     return replace(design, series=series)
 
 
+def _between_roundings(trees: Trees) -> Trees:
+    """Grown on rounded inputs, they then give the same answers on exact ones."""
+    return replace(trees, threshold=(np.floor(trees.threshold * 10**_TREE_DIGITS) + 0.5) / 10**_TREE_DIGITS)
+
+
 class _Trainer:
     def __init__(self, cohort: Cohort, rows: np.ndarray, folds: Folds) -> None:
         self.cohort = cohort
@@ -153,6 +159,7 @@ class _Trainer:
         self.design = _narrowed(Design.learn(cohort), cohort, rows)
         blocks = self.design.inputs(cohort, rows)
         linear, self.tree_inputs, self.missing = map(np.concatenate, zip(*blocks, strict=True))
+        self.tree_inputs.round(_TREE_DIGITS, out=self.tree_inputs)
         self.means = linear.mean(axis=0)
         self.about, self.kinds = map(np.array, zip(*self.design.terms(), strict=True))
         weight = np.where(cohort.slice[rows] > cohort.study.slices.count, 0.5, 1.0)
@@ -160,7 +167,6 @@ class _Trainer:
         self.likelihood = OddsLikelihood(cohort.outcome(rows), weight)
         self.x = self.likelihood.design(linear - self.means)
         self.threads = thread_pool()
-        self._held_out = [(self.x[part], part) for part in folds.held_out]
 
     def fit(self) -> Individual:
         with self.threads:
@@ -174,8 +180,9 @@ class _Trainer:
         def member(rows: np.ndarray, ridge: np.ndarray, start: np.ndarray) -> np.ndarray:
             return self.likelihood.maximise(self.x[rows], ridge, start, rows)[0]
 
-        betas = list(self.threads.map(member, self.folds.held_in, ridges, near))
-        linear = self._out_of_fold([beta[size:] for beta in betas])
+        each = self.threads.map if self.x.nbytes < _BYTES_WORTH_SPARING else map  # each member copies its rows
+        betas = list(each(member, self.folds.held_in, ridges, near))
+        linear = self._out_of_fold(np.array(betas)[:, size:])
         blend, boosters, rounds, boosted = self._boost(betas, linear)
         of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
         scores = of_linear * linear + of_trees * boosted
@@ -183,7 +190,7 @@ class _Trainer:
         residuals, curvatures = self.likelihood.derivatives(scores + blend.log_baseline)
         members = []
         for fold, (beta, rows) in enumerate(zip(betas, self.folds.held_in, strict=True)):
-            trees = boosters[fold].trees(rounds, of_trees) if rounds else None
+            trees = _between_roundings(boosters[fold].trees(rounds, of_trees)) if rounds else None
             coefficients = of_linear * beta[size:]
             # How far the death rate of these rows lies from everyone's, so that intervals allow for it.
             level = float(residuals[rows].sum() / curvatures[rows].sum())
@@ -239,7 +246,7 @@ class _Trainer:
     def _choose_ridges(self, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(members, terms), by held-out likelihood; and each member as one Newton step from the fit on everyone."""
         size = self.likelihood.size
-        parts = self.threads.map(lambda part: self.likelihood.quadratic(part[0], beta, part[1]), self._held_out)
+        parts = self.threads.map(lambda rows: self.likelihood.quadratic(self.x[rows], beta, rows), self.folds.held_out)
         scores, informations = zip(*parts, strict=True)
         information = sum(informations) - np.array(informations)
         target = sum(scores) - np.array(scores) + information @ beta
@@ -335,7 +342,7 @@ class _Trainer:
         weights = np.where(ridge < 1, beta[likelihood.size :], 0.0)
         return Blend(weights, value, likelihood.basis @ beta[: likelihood.size])
 
-    def _out_of_fold(self, by_member: Iterable[np.ndarray]) -> np.ndarray:
+    def _out_of_fold(self, by_member: np.ndarray) -> np.ndarray:
         """From each member's coefficients, every row's linear score by the member that never saw it."""
-        pairs = zip(self._held_out, by_member, strict=True)
-        return self.folds.gather(terms[:, self.likelihood.size :] @ beta for (terms, _), beta in pairs)
+        scores = self.x[:, self.likelihood.size :] @ by_member.T
+        return scores[np.arange(len(scores)), self.folds.of_row]

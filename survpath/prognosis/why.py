@@ -111,7 +111,7 @@ def _on_changes(found: Restaged, changes: pl.DataFrame) -> Iterator[str]:
             f"{words.percent(now, 1)}, each counted from its own visit."
         )
     if changes["part"].count():
-        yield "The parts are in percentage points and add up to that change. They say what moved the estimate, not why."
+        yield "Effects are in percentage points and add up to that change. They say what moved the estimate, not why."
     if vocabulary.label(TIMING_TITLE) in changes["finding"]:
         yield (
             f"“{words.capital(TIMING_TITLE)}” is the time since time zero, the gap since the visit before, and the "
@@ -197,7 +197,7 @@ def _on_moves(survival_map: SurvivalMap, node: int, moves: pl.DataFrame) -> list
     if node == OFF_MAP or not survival_map.schema.study.has_visit_times:
         return []
     if not moves.height:
-        return ["No finding that can change decides a later node for this patient."]
+        return ["No change in a finding would move this patient to another node."]
     none_better = ["No finding that can improve would lead to a better node."] * ("better" not in moves["direction"])
     return [
         "The node that each change would lead to at a later visit, with the other findings unchanged, and the outlook "

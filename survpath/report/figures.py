@@ -36,10 +36,6 @@ def convert(svg: str, suffix: str, ppi: float = 300) -> bytes:
     return vl_convert.svg_to_pdf(svg) if suffix == ".pdf" else svg.encode()
 
 
-def in_every_format(svg: str) -> dict[str, bytes]:
-    return {suffix: convert(svg, suffix) for suffix in SUFFIXES}
-
-
 def save_chart(chart: Any, path: PathLike, *, ppi: float = 300) -> None:
     """Write a chart as SVG, PNG or PDF, whichever the name ends with."""
     suffix = Path(path).suffix.lower()

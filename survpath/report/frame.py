@@ -13,6 +13,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import metadata, resources
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -196,10 +197,11 @@ class Report:
     def _files(self) -> Iterator[tuple[str, str | bytes]]:
         from survpath.report.paper.word import word_file
 
-        drawn = run_jobs(figures.in_every_format, [figure.svg for figure in self.figures], label="Figures")
-        pictures = {figure: formats[".png"] for figure, formats in zip(self.figures, drawn, strict=True)}
-        for figure, formats in zip(self.figures, drawn, strict=True):
-            yield from ((f"figure-{figure.name}{suffix}", content) for suffix, content in formats.items())
+        wanted = list(product(self.figures, figures.SUFFIXES))
+        drawn = run_jobs(_converted, [(figure.svg, suffix) for figure, suffix in wanted], label="Figures")
+        files = dict(zip(wanted, drawn, strict=True))
+        yield from ((f"figure-{figure.name}{suffix}", content) for (figure, suffix), content in files.items())
+        pictures = {figure: files[figure, ".png"] for figure in self.figures}
         for table in self.tables:
             yield f"table-{table.name}.csv", _csv(table)
         if self.tables:
@@ -215,6 +217,10 @@ class Report:
 def versions(*packages: str) -> str:
     """For a methods paragraph: "survpath 0.1.0, numpy 2.4.0, ..."."""
     return ", ".join(f"{name} {metadata.version(name)}" for name in ("survpath", *packages))
+
+
+def _converted(job: tuple[str, str]) -> bytes:
+    return figures.convert(*job)
 
 
 def _csv(table: Table) -> bytes:

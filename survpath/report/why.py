@@ -23,7 +23,7 @@ def why_parts(why: Why, vocabulary: Vocabulary) -> list[Part]:
     """Only those that have something to say."""
     changes: Columns = {"Finding": lambda row: words.capital(row["finding"]), "Before": "before", "Now": "now"}
     if why.changes["part"].count():
-        changes = {**changes, "Part": lambda row: words.number(row["part"] and 100 * row["part"], 1, signed=True)}
+        changes = {**changes, "Effect": lambda row: words.number(row["part"] and 100 * row["part"], 1, signed=True)}
     ends = {"event": vocabulary.had} | ({"competing": vocabulary.had_competing} if vocabulary.competes else {})
     states = {"better": "better node", "same": "the same", "worse": "worse node", **ends, "unseen": "not seen"}
     onward: Columns = {
@@ -80,4 +80,4 @@ def _points(points: pl.DataFrame) -> pl.DataFrame:
         pl.col("card") != pl.col("card").first(), maintain_order=True
     )
     before = {"Before": "previous_points"} if points["previous_points"].count() else {}
-    return rows.select(Finding="finding", Value="value", Band="band", Points="points", **before)
+    return rows.select(Finding="finding", Value="value", Range="band", Points="points", **before)

@@ -128,7 +128,7 @@ class EffectsModel(Saved, frozen=True, eq=False):
 
         If the treatment is assigned once, the decision is that of the first visit.
 
-        `as_of`, a date or a number on the study's clock, ignores later visits. `study` gives the layout of visits
+        `as_of`, a date or a time as the file counts it, ignores later visits. `study` gives the layout of visits
         that come in several tables, or differ from the training file's.
         """
         return self.advise(patients, as_of=as_of, study=study).table

@@ -143,8 +143,10 @@ def with_groups(verdict: Verdict, groups: pl.DataFrame) -> Verdict:
 
 
 def against_cox(model: str, pair: Row | None, cox: str = "A plain Cox model") -> list[str]:
-    """A sentence, unless the model is clearly the better. `pair` is its row of differences from Cox."""
-    if not pair or pair["outcome"] in ("better", "not estimable"):
+    """A sentence, unless the model is better by enough to matter. `pair` is its row of differences from Cox."""
+    if not pair or pair["outcome"] == "not estimable":
+        return []
+    if pair["outcome"] == "better" and pair["difference"] >= _NEGLIGIBLE:
         return []
     lead = words.interval(pair["difference"], pair.get("lower"), pair.get("upper"), 3, signed=True)
     how = "better than" if pair["outcome"] == "worse" else "about as well as"

@@ -43,6 +43,12 @@ def test_numbers_as_people_write_them(column, cells, expected):
     assert column(cells) == expected
 
 
+@pytest.mark.parametrize("word", ["y", "No"])
+def test_yes_or_no_among_counts_is_refused(column, word):
+    with pytest.raises(DataError, match=f"'{word}' is not a number, and this column holds more than 0 and 1"):
+        column(["0", "1", "3", word])
+
+
 def test_a_lone_thousands_mark_is_asked_about(column):
     with pytest.raises(DataError, match=r"row 2.*'1.210' could be 1.21 or 1210.*data.decimal"):
         column(["1.210", "5"], ";")

@@ -117,3 +117,10 @@ def test_a_feature_that_gives_the_outcome_away_is_refused(training, run):
         run(visits, study)
     study["data"] = study["data"] | {"known_in_time": ["marker"]}
     assert survpath.fit(visits, study, method="cascade", individual=False).patients == 400
+
+
+def test_yes_is_one_only_where_training_had_no_other_numbers(model, new):
+    first = new.filter(patient=new["patient"][0]).head(1).to_dicts()[0]
+    assert model.restage([first | {"metastasis": "yes"}]).equals(model.restage([first | {"metastasis": 1}]))
+    with pytest.raises(DataError, match="'y' is not a number"):
+        model.restage([first | {"lesions": "y"}])

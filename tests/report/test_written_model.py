@@ -196,7 +196,7 @@ def estimate(written, history, precision):
     return survival[-1], (-np.diff(survival) * np.diff(hazards[0]) / np.maximum(np.diff(sum(hazards)), 1e-300)).sum()
 
 
-@pytest.mark.parametrize(("precision", "within"), [(np.float32, 2e-6), (float, 0.03)])
+@pytest.mark.parametrize(("precision", "within"), [(np.float32, 2e-6), (float, 2e-6)])
 def test_the_json_file_gives_the_individual_estimate(model, new, precision, within):
     written = json.loads(as_json(model.individual, model.schema))
     assert written["causes"][0]["trees"]

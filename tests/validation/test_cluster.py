@@ -35,7 +35,7 @@ def scheduler_with_workers(folder, count):
 
 
 def test_a_cluster_gives_the_single_process_result_even_when_a_worker_is_stopped(simulated, tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "_SECONDS_BEFORE_WORKERS", 3600)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     cohort = simulated(250)
     cascade = grow(cohort)
     scores, stability = compare(cohort, folds=2), split_stability(cohort, cascade, refits=60)
@@ -57,10 +57,10 @@ def test_a_cluster_gives_the_single_process_result_even_when_a_worker_is_stopped
 
 
 def test_a_cluster_without_workers_or_one_that_has_gone_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "_SECONDS_FOR_WORKERS", 0.2)
+    monkeypatch.setattr(parallel.cluster, "_SECONDS_FOR_WORKERS", 0.2)
     with scheduler_with_workers(tmp_path, 0) as (address, _), pytest.raises(StudyError, match="has no workers"):
         parallel.run_jobs(abs, [1], scheduler=address)
-    monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr(parallel.cluster, "_SECONDS_TO_CONNECT", 0.3)
     with pytest.raises(StudyError, match="No Dask scheduler answers"):
         parallel.run_jobs(abs, [1], scheduler=address)
 

@@ -9,7 +9,8 @@ from survpath.cohort.cells.dates import DateCells, as_dates, as_days, date_order
 from survpath.cohort.cells.day_numbers import COUNTED_BY, is_day_number, numbered_days, packed_months
 from survpath.cohort.cells.lengths import days_in
 from survpath.cohort.cells.numbers import NumberCells, are_finite, decimal_mark, without_nan
-from survpath.cohort.cells.words import MISSING, as_text, distinct, fold, tidy, translate
+from survpath.cohort.cells.words import MISSING, YES_NO, as_text, distinct, fold, tidy, translate
+from survpath.cohort.cohort import Column
 from survpath.cohort.expressions.values import number
 from survpath.cohort.reading.findings import NOTED, PLACE, REFUSED, Findings
 from survpath.cohort.reading.layout import Part
@@ -20,6 +21,9 @@ CLOCK_ROLES = ("time", "zero", "end", "death", "stop")
 _NOT_NUMBERS, _NOT_TIMES = "Cells that cannot be read as numbers", "Cells that cannot be read as times"
 _IS_DATE = "is a date or time, not a number. Correct it" + for_author(
     ", or in a rule quote dates and write the column as name::DATE"
+)
+_IS_YES_OR_NO = "is not a number, and this column holds more than 0 and 1. Correct it" + for_author(
+    ", or if those other numbers mean 'not measured' list them in data.missing"
 )
 _EARLIEST = -135_140  # the year 1600, in days since 1970
 _ORDER_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
@@ -105,6 +109,13 @@ class Parser:
             cells = cells.set(infinite, None)
         cells = (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).alias(name)
         return self._without_codes(cells), far
+
+    def refuse_yes_or_no(self, numbers: pl.Series, known: Column | None) -> None:
+        """In a count or a measurement, yes is not 1. A model knows which a column is; otherwise its numbers tell."""
+        column = self._numbers.get(numbers.name)
+        words = [text for text in column.odd if fold(text) in YES_NO] if column else []
+        if words and (known.is_quantity if known else ((numbers != 0) & (numbers != 1)).any()):
+            self.refuse(_NOT_NUMBERS, numbers.name, dict.fromkeys(words, _IS_YES_OR_NO))
 
     def texts(self, name: str, levels: list[str]) -> pl.Series:
         """The column as tidy text, in the spelling of the `levels` that are already known."""

@@ -149,6 +149,7 @@ def _values(parser: Parser, kinds: Mapping[str, str], known: Mapping[str, Column
     for name in _value_names(parser):
         if kinds[name] == "number":
             near, far = in_one_unit(parser, name)
+            parser.refuse_yes_or_no(near, known.get(name))
             columns += [near] if far is None else [near, far.alias(f"_far:{name}")]
         elif kinds[name] == "date":
             days = parser.dates(name, *parser.times(name))

@@ -17,8 +17,7 @@ _PAST = ("first", "previous", "highest", "lowest", "smoothed")
 STEPS = [
     "Read each of `findings` at every visit so far: the number in its `column`; or 1 or 0 as its `rule` holds, or as "
     "its column's text is `one_of` or `none_of` those listed. Hold it within `low` and `high`. If it has a "
-    "`log_offset`, add that and take the natural logarithm. Subtract `centre` and divide by `spread`. From here until "
-    "the terms are made, work in single precision (32 bits).",
+    "`log_offset`, add that and take the natural logarithm. Subtract `centre` and divide by `spread`.",
     "Of these values, `now` is this visit's, and `first`, `highest` and `lowest` are over the known ones so far. "
     "`previous` is `now` at the visit before. `smoothed` is 0.7 × `smoothed` at the visit before + 0.3 × `now`. Each "
     "of those two is `now` if the earlier figure is unknown or there is none. Then replace any of the six that is "
