@@ -20,6 +20,10 @@ class DataError(SurvpathError):
     """A table cannot be read without guessing."""
 
 
+class AbsentColumnError(DataError):
+    """A table lacks a column, which a study of its own layout might find."""
+
+
 class NotEstimableError(SurvpathError):
     """The data are readable, but too few to answer the question."""
 

@@ -196,7 +196,7 @@ def run_comparison(
     cards = [fitted["fused"].map.card for fitted in found.fold_models if "fused" in fitted]
     scoring = {"reasons": reasons, "horizons": horizons[:1], "threshold": threshold}
     asked, visits = ({name: each for name, each in of.items() if name != TRAINING} for of in (asked, visits))
-    groups = by_group(visits, list(kinds), by, **scoring) if by else None
+    groups = by_group(visits, scores.overall, by, **scoring) if by else None
     verdict = give_verdict(scores.overall, scores.overall_differences, labels, kinds)
     return Comparison(
         **scores._asdict(),

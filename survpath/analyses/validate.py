@@ -93,7 +93,7 @@ def run_validation(
     warn_of(doubts := [*_overlap(model, predicted), *schema.doubts_about(cohort)])
     systems = list(predicted.systems)
     scores = score({_COHORT: predicted}, systems, horizons=horizons, threshold=threshold)
-    groups = by_group({_COHORT: predicted}, systems, by, horizons=horizons[:1], threshold=threshold)
+    groups = by_group({_COHORT: predicted}, scores.overall, by, horizons=horizons[:1], threshold=threshold)
     groups = groups.with_columns(verdict=pl.Series(map(judge, groups.to_dicts()), dtype=pl.String), months=horizons[0])
     groups = groups.rename({"lower": "c_index_lower", "upper": "c_index_upper"})
     tables = scores._asdict() | {"groups": groups.select(*_FIRST, pl.exclude(_FIRST))}

@@ -16,14 +16,14 @@ from survpath.cohort.rare import FEWEST, RARE, with_known_levels, with_rare_pool
 from survpath.cohort.reading import read_cohort, read_visits
 from survpath.cohort.study.layout import laid_out
 from survpath.durations import Length, horizons_in
-from survpath.errors import DataError, StudyError, SurvpathWarning
+from survpath.errors import AbsentColumnError, DataError, StudyError, SurvpathWarning
 from survpath.model.case_mix import Usual, case_mix_of
 from survpath.model.horizons import YEAR, followed_for, time_unit, usual_horizon
 from survpath.model.notes import Note, RowNotes
-from survpath.model.profile import Profile, measured
+from survpath.model.profile import Profile
 from survpath.model.ranges import Range
 from survpath.model.reading import rival_inputs
-from survpath.model.screening import note_histories, possible_values, set_aside, warn_of_differences
+from survpath.model.screening import note_histories, possible_values, set_aside, unlike_columns, warn_of_differences
 from survpath.model.vocabulary import Vocabulary
 
 
@@ -94,7 +94,7 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
         """New visits, which need no outcomes, parsed and sliced as in training. The keywords are `read_visits`'s."""
         if not isinstance(data, Cohort):
             cohort = read_visits(data, self.study, self.columns, as_of=as_of, screen=self.screen, **reading)
-            warn_of_differences(cohort, dict.fromkeys(self.columns, Profile()) | self.profiles, self.columns)
+            warn_of_differences(cohort, self.profiles, self.columns)
             return cohort
         if as_of is not None or reading.get("alive_on") is not None:
             raise TypeError("as_of and alive_on apply while visits are read: pass the file or frame, not a Cohort")
@@ -124,8 +124,8 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
             study = laid_out(self.study, layout, outcomes=True)
             try:
                 cohort = read_cohort(data, study, extra=extra, columns=self.columns)
-            except DataError as error:
-                if layout or "there is no column" not in str(error) or "--study" in str(error):
+            except AbsentColumnError as error:
+                if layout:
                     raise
                 raise DataError(
                     f"{error} If these data are laid out otherwise, give their study with --study."
@@ -148,16 +148,7 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
         label = self.vocabulary.label
         if empty := [label(name) for name in cohort.feature_inputs if not cohort.visits[name].count()]:
             yield f"These data have nothing for {', '.join(empty)}, which the model then takes as unknown."
-        for name in (name for name in self.columns if name in cohort.visits):
-            level, values, texts = (
-                self.profiles.get(name, Profile()).level,
-                cohort.visits[name],
-                self.columns[name].levels,
-            )
-            if level and (found := level.difference(measured(cohort, name), cohort.patient)):
-                yield f"The values of {label(name)} are {found} here than in training. Check their unit and coding."
-            if texts and (~values.is_in(texts)).sum() > values.count() / 2:
-                yield f"Most values of {label(name)} never occur in training. Check how they are written."
+        yield from unlike_columns(cohort, self.profiles, self.columns, lambda name: f"'{label(name)}'")
 
     def prepare(self, cohort: Cohort) -> Cohort:
         """Make unknown each text value that training never saw, and each listed rule that it would decide.

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import date
 
 import numpy as np
@@ -57,22 +57,32 @@ def set_aside(rows: pl.DataFrame, flags: Collection[str], possible: Mapping[str,
 def warn_of_differences(cohort: Cohort, profiles: Mapping[str, Profile], columns: Mapping[str, Column]) -> None:
     """About the file as a whole. No warning names a patient."""
     visits = cohort.visits
-    for name, profile in profiles.items():
-        header = cohort.study.rename.get(name, name)
+
+    def header(name: str) -> str:
+        return f"'{cohort.study.rename.get(name, name)}'"
+
+    for name in columns:
         if f"_unused:{name}" in visits:
             patients = counted(visits.drop_nulls(f"_unused:{name}")["_patient"].n_unique(), "patient")
-            _warn(f"'{header}' has values that cannot be, for {patients}. They are not used.")
-        if name not in visits:
-            continue
-        if profile.level and (found := profile.level.difference(measured(cohort, name), cohort.patient)):
-            _warn(f"'{header}' is {found} here than in training. Check its unit and coding.")
-        cells, column = visits[name], columns[name]
-        if column.has_unseen(cells) and (~cells.is_in(column.levels)).sum() > cells.count() / 2 > 1:
-            _warn(f"'{header}' mostly holds texts that training never saw. Check their spelling and the encoding.")
+            _warn(f"{header(name)} has values that cannot be, for {patients}. They are not used.")
+    for doubt in unlike_columns(cohort, profiles, columns, header):
+        _warn(doubt)
     if future := int(_in_future(cohort).sum()):
         _warn(f"Dated in the future: {counted(future, 'visit')}. Check the dates.")
     if len(cohort) > 1 and (alike := len(lookalike_ids(cohort.patients["patient"]))):
         _warn(f"{alike:,} IDs differ only in letter case, spaces or zeros, and count as different patients.")
+
+
+def unlike_columns(
+    cohort: Cohort, profiles: Mapping[str, Profile], columns: Mapping[str, Column], title: Callable[[str], str]
+) -> Iterator[str]:
+    """A sentence on each column that seems not to mean what it did in training."""
+    for name, column in ((name, column) for name, column in columns.items() if name in cohort.visits):
+        level, cells = profiles.get(name, Profile()).level, cohort.visits[name]
+        if level and (found := level.difference(measured(cohort, name), cohort.patient)):
+            yield f"{title(name)} is {found} here than in training. Check its unit and coding."
+        if column.has_unseen(cells) and (~cells.is_in(column.levels)).sum() > cells.count() / 2 > 1:
+            yield f"{title(name)} mostly holds texts that training never saw. Check their spelling and the encoding."
 
 
 def note_histories(notes: RowNotes, cohort: Cohort, rows: np.ndarray, profiles: Mapping[str, Profile]) -> None:

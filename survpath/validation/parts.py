@@ -14,12 +14,13 @@ from survpath.validation.scoring import score
 
 
 def by_group(
-    cohorts: Mapping[str, Predicted], systems: Sequence[str], by: Sequence[str], **scoring: Any
+    cohorts: Mapping[str, Predicted], overall: pl.DataFrame, by: Sequence[str], **scoring: Any
 ) -> pl.DataFrame:
     """The rows of `overall`, for everyone and then for each value of each column."""
     parts = []
     for name, predicted in cohorts.items():
-        parts.append(_overall(name, predicted, systems, scoring, by=None, group=ALL))
+        parts.append(_labelled(everyone := overall.filter(cohort=name), by=None, group=ALL))
+        systems = everyone["system"].to_list()
         for column in by:
             labels = labels_by(predicted.cohort, column).gather(predicted.cohort.patient[predicted.rows])
             for label in in_order(labels):
@@ -75,6 +76,9 @@ def row_by_row(predicted: Predicted, systems: Sequence[str], horizons: Sequence[
 def _overall(
     name: str, predicted: Predicted, systems: Sequence[str], scoring: dict[str, Any], **labels: str | None
 ) -> pl.DataFrame:
-    found = score({name: predicted}, systems, brief=True, **scoring).overall
+    return _labelled(score({name: predicted}, systems, brief=True, **scoring).overall, **labels)
+
+
+def _labelled(overall: pl.DataFrame, **labels: str | None) -> pl.DataFrame:
     named = (pl.lit(label, pl.String).alias(key) for key, label in labels.items())
-    return found.select("cohort", "system", *named, pl.exclude("cohort", "system"))
+    return overall.select("cohort", "system", *named, pl.exclude("cohort", "system"))

@@ -17,7 +17,7 @@ from survpath.cohort.sources.opening import MAIN, sources_of
 from survpath.cohort.sources.table import Table
 from survpath.cohort.study.data import SHARED_KEYS, Source
 from survpath.cohort.study.names import Names
-from survpath.errors import DataError, SurvpathWarning, suggest
+from survpath.errors import AbsentColumnError, DataError, SurvpathWarning, suggest
 
 NO_HEADER = "Its first row seems to hold data. Add a row with the columns' names."
 UNIT = "_unit"
@@ -136,9 +136,10 @@ def absent(parts: list[Part], name: str, purpose: str, remedy: str = "") -> Data
     if bare := next((part.table for part in parts if lacks_header(part.table)), None):
         return DataError(f"{bare.name}: there is no column '{header}' ({purpose}). {NO_HEADER}")
     files = " and ".join(dict.fromkeys(part.table.name for part in parts))
+    message = f"{files}: there is no column '{header}' ({purpose}). {suggest(header, known)}{remedy}"
     if parts[0].stands_alone:
-        remedy += " If another table holds it, give the study file with --study."
-    return DataError(f"{files}: there is no column '{header}' ({purpose}). {suggest(header, known)}{remedy}")
+        return DataError(f"{message} If another table holds it, give the study file with --study.")
+    return AbsentColumnError(message)
 
 
 def lay_out(tables: dict[str, Table], names: Names, *, outcomes: bool) -> list[Part]:
