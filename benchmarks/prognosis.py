@@ -72,14 +72,30 @@ def known_survival(patients: int, bent: bool, rng: np.random.Generator) -> tuple
     return cohort, np.exp(-12 * rate[cohort.patients["patient"].cast(int).to_numpy()[cohort.patient]])
 
 
-def interval(job: tuple[int, bool, int]) -> tuple[float, float, float]:
+def interval(job: tuple[int, bool, int]) -> tuple[float, ...]:
     patients, bent, seed = job
     rng = np.random.default_rng(seed)
     (cohort, _), (new, truth) = known_survival(patients, bent, rng), known_survival(500, bent, rng)
     found = survpath.fit(cohort).restage(new, every_visit=True)
     survival, lower, upper = (found[f"individual_{name}_12m"].to_numpy() for name in ("survival", "lower", "upper"))
     error = np.abs(survival - truth).mean()
-    return ((lower <= truth) & (truth <= upper)).mean(), (upper - lower).mean(), error
+    covers = ((lower <= truth) & (truth <= upper))[survival.argsort()]
+    tail = len(covers) // 20
+    return covers.mean(), covers[:tail].mean(), covers[-tail:].mean(), (upper - lower).mean(), error
+
+
+def rare_finding(job: tuple[int, int]) -> tuple[float, float, float, bool]:
+    """2% carry a finding with a hazard ratio of 15. A carrier's true risk, the two estimates, and whether covered."""
+    patients, rng = job[0], np.random.default_rng(job)
+    rare = rng.random(patients) < 0.02
+    death, censoring = rng.exponential(1 / (0.015 * 15.0**rare)), rng.uniform(12, 60, patients)
+    rows = pl.DataFrame(rng.normal(size=(patients, 6)), schema=list("abcdef"))
+    rows = rows.with_columns(rare=rare, months=np.minimum(death, censoring), dead=death < censoring)
+    data = {"follow_up": "months", "event": "dead", "unit": "months"}
+    model = survpath.fit(rows, {"data": data, "features": dict.fromkeys(["rare", *"abcdef"], "auto")})
+    found, truth = model.restage([dict.fromkeys("abcdef", 0) | {"rare": 1}]).row(0, named=True), np.exp(-12 * 0.225)
+    covered = found["individual_lower_12m"] <= truth <= found["individual_upper_12m"]
+    return 1 - truth, 1 - found["individual_survival_12m"], 1 - found["survival_12m"], covered
 
 
 def main() -> None:
@@ -100,13 +116,20 @@ def main() -> None:
             run_jobs(without_signal, [(patients, s) for s in range(repeats)], label="No signal")
         ).T
         print(f"| {patients:,} patients | {cascade.mean():.0%} | {fused.mean():.0%} | {c.mean():.3f} ({c.std():.3f}) |")
-    print("\n| Individual 12-month survival | Interval covers the truth | Mean width | Mean error |\n|---|---|---|---|")
+    print("\n| Individual 12-month survival | Covered | Worst 5% | Best 5% | Mean width | Mean error |")
+    print("|---" * 6 + "|")
     for bent in (False, True):
         for patients in (200, 2000):
             jobs = [(patients, bent, seed) for seed in range(max(8, repeats // 3))]
-            covers, width, error = np.mean(run_jobs(interval, jobs, label="Intervals"), axis=0)
+            *covers, width, error = np.mean(run_jobs(interval, jobs, label="Intervals"), axis=0)
             truth = "with an interaction" if bent else "additive"
-            print(f"| {patients:,} patients, {truth} | {covers:.0%} | {width:.3f} | {error:.3f} |")
+            shares = " | ".join(f"{share:.0%}" for share in covers)
+            print(f"| {patients:,} patients, {truth} | {shares} | {width:.3f} | {error:.3f} |")
+    print("\n| A rare, strong finding | True risk | Individual | Node | Covered |" + "\n" + "|---" * 5 + "|")
+    for patients in (600, 2000):
+        jobs = [(patients, seed) for seed in range(repeats)]
+        truth, own, of_node, covered = np.mean(run_jobs(rare_finding, jobs, label="Rare finding"), axis=0)
+        print(f"| {patients:,} patients | {truth:.2f} | {own:.2f} | {of_node:.2f} | {covered:.0%} |")
 
 
 if __name__ == "__main__":

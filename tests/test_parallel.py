@@ -107,3 +107,14 @@ def test_started_jobs_go_on_while_the_caller_does_other_work(tmp_path):
             time.sleep(0.05)
         numbers, pids = zip(*results(), strict=True)
     assert numbers == (0, 1, 2, 3, 4) and pids[0] != os.getpid()
+
+
+@pytest.mark.skipif(os.cpu_count() < 2 or sys.platform == "win32", reason="needs two cores and POSIX signals")
+def test_a_worker_leaves_ctrl_c_to_the_caller_from_its_very_start():
+    script = """
+import os, signal, time
+from survpath.parallel import run_jobs
+masks = dict(run_jobs(lambda _: time.sleep(0.1) or (os.getpid(), signal.pthread_sigmask(0, [])), range(60)))
+assert not masks.pop(os.getpid()) and masks and all(signal.SIGINT in mask for mask in masks.values())
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

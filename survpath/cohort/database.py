@@ -48,13 +48,16 @@ def query(sql: str, parameters: Mapping[str, object]) -> pl.DataFrame:
 
 def run_script(name: str, rows: pl.DataFrame, **numbers: float) -> pl.DataFrame:
     """Run a file of `sql/` on the table `rows`."""
-    cursor, table = _prepared(name, tuple(rows.schema.items()), threading.get_ident())
     arguments = ", ".join(f"{key} := '{float(number)!r}'::DOUBLE" for key, number in numbers.items())
+    table = _Stream(rows)
     try:
+        cursor, table = _prepared(name, tuple(rows.schema.items()), threading.get_ident())
         table.frame = rows
         return pl.DataFrame(cursor.sql(f"EXECUTE script({arguments})"))
-    except BaseException:
+    except BaseException as error:
         _prepared.cache_clear()  # an interrupted cursor may stay busy
+        if "KeyboardInterrupt" in str(error):  # DuckDB wraps one that arrives while it reads a frame
+            raise KeyboardInterrupt from None
         raise
     finally:
         table.frame = rows.clear()

@@ -21,12 +21,12 @@ from survpath.stats.association import centred_ranks
 MOST_LINES = 12
 MOST_LINES_A_FINDING = 3
 MOST_STEPS = 36
-MOST_STEPS_A_LINE = 7
-POINTS_PER_SPREAD = 10  # one point is a tenth of the score's standard deviation
+MOST_STEPS_A_LINE = 10
+POINTS_PER_SPREAD = 20  # one point is a twentieth of the score's standard deviation
 _QUANTILES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98])
 _MOST_CANDIDATES = 64  # the search costs their square
 _SAME_ORDER = 0.98  # rank correlation, above which a history adds nothing: "age, lowest so far"
-_RIDGE = 5.0  # in visits: a step that only a few take gets few points
+_RIDGE = 1.0  # in visits; slight, as the scores are shrunk already
 _LOOKBACKS: dict[Lookback, tuple[str, str]] = {  # the wording for a number, and for a yes/no rule
     "now": ("", ""),
     "highest": (", highest so far", ", at any visit so far"),

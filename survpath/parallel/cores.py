@@ -4,6 +4,7 @@ import atexit
 import math
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from itertools import islice
+from multiprocessing import resource_tracker
 from operator import length_hint
 from queue import SimpleQueue
 from typing import Any, Self
@@ -43,10 +45,10 @@ class _Workers:
         with self._lock:
             self._last_used = time.monotonic()
             if self._pool is not None:
-                with suppress(BrokenExecutor):  # one died between runs, as Ctrl-C in a notebook makes them
-                    return self._pool.submit(_run_batch, packed, jobs)
+                with suppress(BrokenExecutor):  # one died between runs
+                    return _sent(self._pool, packed, jobs)
             self._pool = _new_pool()
-            return self._pool.submit(_run_batch, packed, jobs)
+            return _sent(self._pool, packed, jobs)
 
     def kill(self) -> None:
         with self._lock:
@@ -126,6 +128,13 @@ def _new_pool() -> Any:
     pool = ProcessPoolExecutor(_spare_cores(), timeout=_SECONDS_FOR_IDLE_WORKERS, **starting)
     atexit.register(pool.shutdown)  # left to the interpreter's last sweep, it prints an error
     return pool
+
+
+def _sent(pool: Any, packed: bytes, jobs: list[int]) -> Future[tuple[Batch, float]]:
+    if sys.platform != "win32":  # workers that this thread starts inherit it, and leave Ctrl-C to the caller
+        resource_tracker.ensure_running()  # first, as starting it would lift the block
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    return pool.submit(_run_batch, packed, jobs)
 
 
 def _spare_cores() -> int:

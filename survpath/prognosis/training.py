@@ -5,7 +5,6 @@ blend and the baseline are all chosen on the scores that patients got from the m
 """
 
 from functools import partial
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from survpath.prognosis.design import Design, Inputs
 from survpath.prognosis.individual import Individual, Member, explained_by_title, jackknife_variance
 from survpath.prognosis.misfit import misfit_variance
 from survpath.prognosis.outlook import Outlook
+from survpath.prognosis.penalties import PenaltySearch, middling_ridge
 from survpath.stats.association import centred_ranks
 from survpath.stats.cox import CoxLikelihood, baseline_hazard
 from survpath.stats.outcome import reach
@@ -38,8 +38,6 @@ _PLENTY = 10_000  # visits: beyond these, each member's trees see a shrinking sh
 _BYTES_WORTH_SPARING = 100e6
 MOST_DETAILED = 40  # findings with a curve and a history, whose cost grows as their cube
 _FRAILTIES = (0.02, 0.2, 0.5, 1.0, 2.0)  # from proportional hazards, all but exactly, to effects that fade quickly
-_RIDGES = (2.0, 6.0, 18.0, 54.0, 160.0)  # per visit that a patient has on average
-_RELATIVE_RIDGES = ((1, 3, 3, 1), (1, 15, 3, 1), (1, 3, 15, 1), (1, 15, 15, 5))  # by kind of term
 _LINEAR_HEAD_START = 0.5  # trees start from half the linear score, which leaves them room to reshape it
 _ROUNDS_AT_ONCE = 15  # between checks of the blend, each of which is a fit
 _MOST_ROUNDS = 90
@@ -147,8 +145,8 @@ def _narrowed(design: Design, cohort: Cohort, rows: np.ndarray) -> Design:
 
 
 def _between_roundings(trees: Trees) -> Trees:
-    """Grown on rounded inputs, they then give the same answers on exact ones."""
-    return replace(trees, threshold=(np.floor(trees.threshold * 10**_TREE_DIGITS) + 0.5) / 10**_TREE_DIGITS)
+    """Grown on rounded inputs, they then give the same answers on exact ones. No round input lies on a limit."""
+    return replace(trees, threshold=(np.floor(trees.threshold * 10**_TREE_DIGITS) + 0.503) / 10**_TREE_DIGITS)
 
 
 class _Trainer:
@@ -174,15 +172,15 @@ class _Trainer:
 
     def _fit(self) -> Individual:
         size = self.likelihood.size
-        start = self._choose_frailty()
-        ridges, near = self._choose_ridges(start)
+        search = PenaltySearch(self.likelihood, self.x, self.folds, self._choose_frailty(), self.threads)
+        ridges = search.best(self.about, self.kinds, self.visits_each)
 
         def member(rows: np.ndarray, ridge: np.ndarray, start: np.ndarray) -> np.ndarray:
             return self.likelihood.maximise(self.x[rows], ridge, start, rows)[0]
 
         each = self.threads.map if self.x.nbytes < _BYTES_WORTH_SPARING else map  # each member copies its rows
-        betas = list(each(member, self.folds.held_in, ridges, near))
-        linear = self._out_of_fold(np.array(betas)[:, size:])
+        betas = list(each(member, self.folds.held_in, ridges, search.members(ridges)))
+        linear = self.folds.own(self.x[:, size:] @ np.array(betas)[:, size:].T)
         blend, boosters, rounds, boosted = self._boost(betas, linear)
         of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
         scores = of_linear * linear + of_trees * boosted
@@ -227,12 +225,9 @@ class _Trainer:
         times = np.sort(outcome.time[outcome.event])
         return (times.searchsorted(months + 1e-9) * outcome.deaths / len(times)).round(2)
 
-    def _ridge(self, strength: float, relative: tuple[int, ...]) -> np.ndarray:
-        return strength * self.visits_each * np.array(relative, dtype=float)[self.kinds]
-
     def _choose_frailty(self) -> np.ndarray:
         """How fast the findings' effects fade, by likelihood; then the coefficients of a middling penalty."""
-        ridge = self._ridge(_RIDGES[2], _RELATIVE_RIDGES[0])
+        ridge = middling_ridge(self.kinds, self.visits_each)
         beta, _ = self.likelihood.maximise(self.x, ridge)
         scores = self.x[:, self.likelihood.size :] @ beta[self.likelihood.size :]
 
@@ -242,39 +237,6 @@ class _Trainer:
 
         self.likelihood.frailty = max(_FRAILTIES, key=fit_with)
         return self.likelihood.maximise(self.x, ridge, beta)[0]
-
-    def _choose_ridges(self, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(members, terms), by held-out likelihood; and each member as one Newton step from the fit on everyone."""
-        size = self.likelihood.size
-        parts = self.threads.map(lambda rows: self.likelihood.quadratic(self.x[rows], beta, rows), self.folds.held_out)
-        scores, informations = zip(*parts, strict=True)
-        information = sum(informations) - np.array(informations)
-        target = sum(scores) - np.array(scores) + information @ beta
-
-        def members(ridges: np.ndarray) -> np.ndarray:
-            penalties = np.array([np.diag(self.likelihood.penalty(ridge)) for ridge in ridges])
-            return np.linalg.solve(information + penalties, target[..., None])[..., 0]
-
-        def held_out_fit(ridges: np.ndarray) -> float:
-            linear = self._out_of_fold(members(ridges)[:, size:])
-            return self._blend(linear, start=np.append(beta[:size], 1.0)).log_likelihood
-
-        def average(options: list[np.ndarray]) -> np.ndarray:
-            """Weighing the penalties by their evidence is steadier than taking the best."""
-            evidence = np.array(list(self.threads.map(held_out_fit, options))) / self.visits_each
-            return np.exp(np.average(np.log(options), axis=0, weights=np.exp(evidence - evidence.max())))
-
-        choices = product(_RIDGES, _RELATIVE_RIDGES)
-        even = average([np.tile(self._ridge(*choice), (self.folds.count, 1)) for choice in choices])
-        # Where a few findings carry the signal, each member eases the penalty on those that it found to matter.
-        same_finding = self.about[:, None] == self.about
-        effects = members(even)[:, size:]
-        sizes = effects * ((information[:, size:, size:] * same_finding) @ effects[..., None])[..., 0] @ same_finding
-        relative = sizes / (sizes @ (1 / same_finding.sum(axis=0)) / len(set(self.about)) + 1e-300)[:, None] + 0.05
-        ridges = average([even, *(even * factor / relative**power for power in (0.5, 1) for factor in (1, 3))])
-        near = members(ridges)
-        near[:, : size - 1] = np.maximum(near, beta / 2)[:, : size - 1]  # the baseline's slopes must stay positive
-        return ridges, near
 
     def _boost(self, betas: list[np.ndarray], linear: np.ndarray) -> tuple[Blend, list[Booster], int, np.ndarray]:
         """Add trees to all members in step, for as long as the held-out blend gains by it.
@@ -328,21 +290,16 @@ class _Trainer:
             seed=fold,
         )
 
-    def _blend(self, *scores: np.ndarray, start: np.ndarray | None = None) -> Blend:
+    def _blend(self, *scores: np.ndarray) -> Blend:
         """The best weights for these scores that are not negative."""
         likelihood = self.likelihood
         x = likelihood.design(np.column_stack(scores))
         ridge = np.full(len(scores), 1e-3)
         for _ in range(len(scores) + 1):
-            beta, value = likelihood.maximise(x, ridge, start)
+            beta, value = likelihood.maximise(x, ridge)
             negative = (beta[likelihood.size :] < 0) & (ridge < 1)
             if not negative.any():
                 break
             ridge[negative] = 1e12
         weights = np.where(ridge < 1, beta[likelihood.size :], 0.0)
         return Blend(weights, value, likelihood.basis @ beta[: likelihood.size])
-
-    def _out_of_fold(self, by_member: np.ndarray) -> np.ndarray:
-        """From each member's coefficients, every row's linear score by the member that never saw it."""
-        scores = self.x[:, self.likelihood.size :] @ by_member.T
-        return scores[np.arange(len(scores)), self.folds.of_row]

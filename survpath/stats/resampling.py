@@ -45,6 +45,10 @@ class Folds:
         """Where each row stands when the folds' held-out rows are put one after another."""
         return np.concatenate(self.held_out).argsort()
 
+    def own(self, by_fold: np.ndarray) -> np.ndarray:
+        """From (rows, folds), each row's value for the fold that holds it out."""
+        return by_fold[np.arange(len(by_fold)), self.of_row]
+
     def gather(self, by_fold: Iterable[np.ndarray]) -> np.ndarray:
         """From the values of each fold's held-out rows, those of all rows in their own order."""
         return np.concatenate(list(by_fold))[self.places]

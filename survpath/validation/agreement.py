@@ -18,7 +18,17 @@ Row = dict[str, Any]
 class Agreement:
     """Of the risks of some rows, whose follow-up reaches the horizon in each of the `strata`."""
 
-    def __init__(self, outcome: Outcome, risk: np.ndarray, horizon: float, strata: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        outcome: Outcome,
+        risk: np.ndarray,
+        horizon: float,
+        strata: np.ndarray | None = None,
+        *,
+        ranks: bool = True,
+    ) -> None:
+        """Unless it `ranks`, a risk differs only from fold to fold or slice to slice, and has no slope."""
+        self.ranks = ranks
         self.risk, self.events = risk, outcome.until(horizon).deaths
         self.found = AtHorizon(outcome, horizon, strata)
 
@@ -31,7 +41,9 @@ class Agreement:
         row |= {"predicted_risk": float(risk.mean()), "observed_risk": found.observed().value}
         ratio = self._limited("observed_expected", found.log_observed_expected(risk))
         row |= {name: math.exp(value) for name, value in ratio.items()}
-        row |= self._limited("calibration_slope", found.slope(risk)) if self.events >= FEWEST_EVENTS else {}
+        row |= (
+            self._limited("calibration_slope", found.slope(risk)) if self.ranks and self.events >= FEWEST_EVENTS else {}
+        )
         row |= self._limited("scaled_brier", found.scaled_brier(risk))
         return row | {"null_brier": found.null_brier().value}
 
@@ -45,7 +57,7 @@ class Agreement:
         return row | self._limited("net_benefit_lead", lead)
 
     def curve(self) -> list[Row]:
-        if self.events < FEWEST_EVENTS:
+        if self.events < FEWEST_EVENTS or not self.ranks:
             return []
         names = "predicted_risk", "smoothed_risk", "lower", "upper"
         return [dict(zip(names, point, strict=True)) for point in self.found.smooth_curve(self.risk).T.tolist()]

@@ -61,7 +61,9 @@ def calibration_in_words(row: Row) -> str:
     figures += f"; calibration slope {_figure(row, 'calibration_slope')}" if words.known(slope) else ""
     if words.known(row.get("competing_observed_expected")):
         figures += f"; observed over expected for competing events {_figure(row, 'competing_observed_expected')}"
-    unfaulted = "is well calibrated" if row["events_by_horizon"] >= EVENTS_TO_CLEAR else "has too few events to judge"
+    unfaulted = (
+        "is well calibrated" if row["events_by_horizon"] >= EVENTS_TO_CLEAR else "cannot be judged on so few events"
+    )
     is_unclear = any(words.known(row.get(n)) and not 1 / f <= row[n] <= f for n, f in _TOLERANCES.items())
     return f"{' and '.join(said) or ('is not clearly miscalibrated' if is_unclear else unfaulted)}: {figures}"
 

@@ -103,7 +103,10 @@ class Scored:
 
     def agreement(self, horizon: float, strata: np.ndarray | None = None) -> Agreement:
         """For rows that all have a risk at the horizon. Its `figures()` are what `judgement` words."""
-        return Agreement(self.outcome, 1 - self.spared(self.own)[:, -1], horizon, strata)
+        risk = 1 - self.spared(self.own)[:, -1]
+        groups = self.fold if strata is None else self.fold * (strata.max(initial=0) + 1) + strata
+        ranks = any(np.ptp(risk[groups == group]) > 1e-9 for group in np.unique(groups))
+        return Agreement(self.outcome, risk, horizon, strata, ranks=ranks)
 
     def spared(self, found: Prediction) -> np.ndarray:
         """The chance of not having had the event, which a competing event leaves as it is."""

@@ -129,3 +129,10 @@ def test_start_stop_rows_of_a_small_cohort(shared):
     table = compare(read(shared / "data/heart.csv", study)).filter(cohort="held-out")
     assert table.filter(slice=1)["lower"].null_count() == 0
     assert table.filter(slice=9)["note"].str.starts_with("not estimable").all()
+
+
+def test_a_map_without_splits_has_no_calibration_slope():
+    null = simulate(300, seed=3, kind="null")
+    found = run_comparison(null.visits, null.study, models=["cascade"], folds=3).overall.filter(system="cascade")
+    assert found["c_index"].to_list() == [0.5, 0.5]
+    assert found["calibration_slope"].null_count() == 2 and found["observed_expected"].null_count() == 0

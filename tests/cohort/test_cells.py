@@ -45,7 +45,7 @@ def test_numbers_as_people_write_them(column, cells, expected):
 
 @pytest.mark.parametrize("word", ["y", "No"])
 def test_yes_or_no_among_counts_is_refused(column, word):
-    with pytest.raises(DataError, match=f"'{word}' is not a number, and this column holds more than 0 and 1"):
+    with pytest.raises(DataError, match=f"'{word}' means yes or no, but this column also holds 3"):
         column(["0", "1", "3", word])
 
 

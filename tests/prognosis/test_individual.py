@@ -86,3 +86,31 @@ def test_very_frequent_visits_are_thinned_and_no_patient_is_dropped(monkeypatch)
     cohort = survpath.read(table.with_columns(end=pl.col("id") + 300), {"data": data, "features": {"x": "auto"}})
     sample, _ = training_sample(cohort)
     assert np.bincount(sample.patient[training_rows(sample)]).tolist() == pytest.approx([20] * 100, abs=1)
+
+
+def known_rates(rate, rng, **findings):
+    """The model's 12-month risks for its own patients, and the true ones."""
+    death, censoring = rng.exponential(1 / rate), rng.uniform(12, 60, len(rate))
+    cohort = one_visit_each(np.minimum(death, censoring), death < censoring, **findings)
+    found = survpath.fit(cohort).restage(cohort).sort(pl.col("patient").cast(int))
+    return 1 - found["individual_survival_12m"].to_numpy(), -np.expm1(-12 * rate)
+
+
+def test_a_rare_strong_finding_keeps_most_of_its_effect():
+    def gap(seed):
+        rng = np.random.default_rng(seed)
+        rare, noise = rng.random(1000) < 0.02, rng.normal(size=(6, 1000))
+        risk, truth = known_rates(0.015 * 15.0**rare, rng, rare=1.0 * rare, **dict(zip("abcdef", noise, strict=True)))
+        return (truth - risk)[rare].mean()
+
+    assert np.mean([gap(seed) for seed in range(6)]) < 0.02
+
+
+def test_a_few_strong_findings_are_not_drowned_by_many_useless_ones():
+    def error(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(30, 300))
+        risk, truth = known_rates(0.015 * np.exp(x[0] - 0.8 * x[1]), rng, **{f"x{i}": own for i, own in enumerate(x)})
+        return np.abs(risk - truth).mean()
+
+    assert np.mean([error(seed) for seed in range(4)]) < 0.035

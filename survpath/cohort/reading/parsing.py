@@ -22,9 +22,6 @@ _NOT_NUMBERS, _NOT_TIMES = "Cells that cannot be read as numbers", "Cells that c
 _IS_DATE = "is a date or time, not a number. Correct it" + for_author(
     ", or in a rule quote dates and write the column as name::DATE"
 )
-_IS_YES_OR_NO = "is not a number, and this column holds more than 0 and 1. Correct it" + for_author(
-    ", or if those other numbers mean 'not measured' list them in data.missing"
-)
 _EARLIEST = -135_140  # the year 1600, in days since 1970
 _ORDER_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 
@@ -114,8 +111,15 @@ class Parser:
         """In a count or a measurement, yes is not 1. A model knows which a column is; otherwise its numbers tell."""
         column = self._numbers.get(numbers.name)
         words = [text for text in column.odd if fold(text) in YES_NO] if column else []
-        if words and (known.is_quantity if known else ((numbers != 0) & (numbers != 1)).any()):
-            self.refuse(_NOT_NUMBERS, numbers.name, dict.fromkeys(words, _IS_YES_OR_NO))
+        if not words or (known and not known.is_quantity):
+            return
+        reason = "is not a number. Correct it"
+        if not known:
+            if not len(others := numbers.filter((numbers != 0) & (numbers != 1))):
+                return
+            reason = f"means yes or no, but this column also holds {others[0]:g}. Correct one or the other"
+            reason += for_author(", or if that number means 'not measured' list it in data.missing")
+        self.refuse(_NOT_NUMBERS, numbers.name, dict.fromkeys(words, reason))
 
     def texts(self, name: str, levels: list[str]) -> pl.Series:
         """The column as tidy text, in the spelling of the `levels` that are already known."""

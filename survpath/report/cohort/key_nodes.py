@@ -10,6 +10,7 @@ from survpath.analyses.cohort_report import CohortAnalysis, MapResults
 from survpath.charts import map_words
 from survpath.durations import span
 from survpath.maps.map import KeyNode
+from survpath.model.notes import Note
 from survpath.report.frame import Report, Section
 
 _MOST_NAMED = 6
@@ -29,7 +30,10 @@ def findings(analysis: CohortAnalysis) -> Iterator[str]:
         if long_term:
             limit = analysis.study.key_nodes.long_term_months
             parts.append(f"{words.counted(len(long_term), 'node')} with a median over {span(limit)}")
-        yield f"The {map_words.METHODS[method]} has {words.listed(parts) or 'no key node'}."
+        withheld = {key.kind for key in results.map.key_nodes if Note("says nothing") in key.lacks}
+        yield f"The {map_words.METHODS[method]} has {words.listed(parts) or 'no key node'}." + "".join(
+            f" None is flagged as {vocabulary.key_node(kind)}, since nearly all would be." for kind in sorted(withheld)
+        )
     if any(_names(results, "chance") for results in analysis.maps.values()):
         yield (
             f"A chance node is an association, and no proof that {_treatment(analysis)} helps. "

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from survpath.cohort.slicing import landmark_day
 from survpath.learners.trees import Trees
 from survpath.model.schema import Schema
 from survpath.prognosis.design import Design, Series
@@ -15,6 +16,8 @@ from survpath.report.paper.written_maps import derived_inputs
 FILE = "individual-estimate.json"
 _PAST = ("first", "previous", "highest", "lowest", "smoothed")
 STEPS = [
+    "Count days from time zero. A blank takes the newest earlier value of its column, within `carry_months` if given. "
+    "Slice 1 ends at day `work_up_days`, and slice k at day (k − 1) × `slice_days`.",
     "Read each of `findings` at every visit so far: the number in its `column`; or 1 or 0 as its `rule` holds, or as "
     "its column's text is `one_of` or `none_of` those listed. Hold it within `low` and `high`. If it has a "
     "`log_offset`, add that and take the natural logarithm. Subtract `centre` and divide by `spread`.",
@@ -49,6 +52,8 @@ def as_json(estimator: Individual, schema: Schema) -> str:
     causes = zip((vocabulary.event, vocabulary.competing), (estimator, estimator.competing), strict=True)
     content = {
         "steps": steps(estimator),
+        "carry_months": study.data.carry_months,
+        "work_up_days": landmark_day(study, 1),
         "derived": derived_inputs(schema),
         "treatments": study.treatments,
         "levels": {name: column.levels for name, column in schema.columns.items() if _reads(estimator, name)},
