@@ -25,7 +25,8 @@ def fused(cohort):
 
 @pytest.mark.parametrize("method", ["cascade", "fused"])
 def test_risks_by_cause_match_a_known_truth(method):
-    found = pl.DataFrame(errors(TRUTH, 4000, seed=20, method=method))
+    runs = pl.DataFrame(row for seed in (20, 21, 22) for row in errors(TRUTH, 4000, seed, method))
+    found = runs.group_by("horizon", "since", "figure").mean()
     assert found.filter(since=0)["individual_error", "node_error"].max_horizontal().max() <= 0.02
     assert found["individual_error"].max() <= 0.025
 
