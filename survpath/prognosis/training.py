@@ -42,7 +42,7 @@ _LINEAR_HEAD_START = 0.5  # trees start from half the linear score, which leaves
 _ROUNDS_AT_ONCE = 15  # between checks of the blend, each of which is a fit
 _MOST_ROUNDS = 90
 _TREE_DIGITS = 3  # of the standardised inputs, so that no tree splits on rounding noise
-_LEAST_WEIGHT = 0.05  # with no held-out evidence the curves all but coincide, yet patients keep their order
+_PRICE_OF_FADING = 1.0  # the gain in log likelihood, counted in patients, below which hazards stay proportional
 _PRICE_OF_TREES = 2.5  # the gain in log likelihood, counted in patients, below which they are left out
 _PRICE_PER_EVENT = 0.001  # a large cohort can prove a gain that is too small to matter
 
@@ -182,7 +182,10 @@ class _Trainer:
         betas = list(each(member, self.folds.held_in, ridges, search.members(ridges)))
         linear = self.folds.own(self.x[:, size:] @ np.array(betas)[:, size:].T)
         blend, boosters, rounds, boosted = self._boost(betas, linear)
-        of_linear, of_trees = np.maximum(blend.weights, [_LEAST_WEIGHT, 0])
+        if not rounds:  # the penalties have shrunk the noise, and a factor on all would also shrink what is proven
+            log_baseline = self.likelihood.basis @ np.mean(betas, axis=0)[:size]
+            blend = blend._replace(weights=np.array([1.0, 0.0]), log_baseline=log_baseline)
+        of_linear, of_trees = blend.weights
         scores = of_linear * linear + of_trees * boosted
 
         residuals, curvatures = self.likelihood.derivatives(scores + blend.log_baseline)
@@ -233,7 +236,7 @@ class _Trainer:
 
         def fit_with(frailty: float) -> float:
             self.likelihood.frailty = frailty
-            return self._blend(scores).log_likelihood
+            return self._blend(scores).log_likelihood - _PRICE_OF_FADING * self.visits_each * (frailty > _FRAILTIES[0])
 
         self.likelihood.frailty = max(_FRAILTIES, key=fit_with)
         return self.likelihood.maximise(self.x, ridge, beta)[0]
