@@ -16,9 +16,9 @@ from typing import NamedTuple
 JOBS = {
     "check": 100_000,
     "fit --method cascade --no-individual": 100_000,
-    "fit": 10_000,
+    "fit": 100_000,
     "compare": 2_000,
-    "restage": 20_000,
+    "restage": 100_000,
 }
 
 
