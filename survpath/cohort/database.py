@@ -1,7 +1,8 @@
 """DuckDB, shut off from files, extensions and the network."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -26,6 +27,14 @@ class _Stream:
     def __init__(self, frame: pl.DataFrame) -> None:
         self.frame = frame
 
+    @contextmanager
+    def holding(self, rows: pl.DataFrame) -> Iterator[None]:
+        try:
+            self.frame = rows
+            yield
+        finally:
+            self.frame = rows.clear()
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.frame.__arrow_c_stream__(requested_schema)
 
@@ -49,18 +58,15 @@ def query(sql: str, parameters: Mapping[str, object]) -> pl.DataFrame:
 def run_script(name: str, rows: pl.DataFrame, **numbers: float) -> pl.DataFrame:
     """Run a file of `sql/` on the table `rows`."""
     arguments = ", ".join(f"{key} := '{float(number)!r}'::DOUBLE" for key, number in numbers.items())
-    table = _Stream(rows)
     try:
         cursor, table = _prepared(name, tuple(rows.schema.items()), threading.get_ident())
-        table.frame = rows
-        return pl.DataFrame(cursor.sql(f"EXECUTE script({arguments})"))
+        with table.holding(rows):
+            return pl.DataFrame(cursor.sql(f"EXECUTE script({arguments})"))
     except BaseException as error:
         _prepared.cache_clear()  # an interrupted cursor may stay busy
         if "KeyboardInterrupt" in str(error):  # DuckDB wraps one that arrives while it reads a frame
             raise KeyboardInterrupt from None
         raise
-    finally:
-        table.frame = rows.clear()
 
 
 @lru_cache(maxsize=32)

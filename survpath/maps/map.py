@@ -193,11 +193,8 @@ class SurvivalMap(msgspec.Struct, frozen=True, dict=True):
         """Each kind of key node that it qualifies as."""
         return [key for key in self.key_nodes if key.node == node and not key.lacks]
 
-    def flags(self) -> list[str | None]:
-        return self._flags
-
     @cached_property
-    def _flags(self) -> list[str | None]:
+    def flags(self) -> list[str | None]:
         word = self.vocabulary.key_node
         kinds: dict[int, list[str]] = defaultdict(list)
         for key in self.key_nodes:

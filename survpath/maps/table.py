@@ -38,7 +38,7 @@ def node_table(survival_map: SurvivalMap, horizons: Length | Iterable[Length] | 
             "key_node": flag,
             **(_next_slice(node) if survival_map.method == "cascade" else _observed(node, months, unit)),
         }
-        for node, flag in zip(survival_map.nodes, survival_map.flags(), strict=True)
+        for node, flag in zip(survival_map.nodes, survival_map.flags, strict=True)
     ]
     return pl.DataFrame(rows, schema={name: _TYPES.get(name, pl.Float64) for name in rows[0]}).fill_nan(None)
 

@@ -95,7 +95,7 @@ class Restaged:
             **by_horizon(self._node_figures[:, 1:], months),
             **median_columns(node_medians(self.map, self.nodes, self.since), vocabulary.unit),
             "risk": node_risks(self.map, self.nodes, slices),
-            "key_node": chosen(self.map.flags(), self.nodes),
+            "key_node": chosen(self.map.flags, self.nodes),
             "path": paths_so_far(self.map, self._prepared, self._routes, self.rows),
             "next": self.steps.column(say),
             **{f"{unit}_since_visit": (elapsed * unit.per_month).round(3) for unit in (MONTHS, vocabulary.unit)},

@@ -182,9 +182,6 @@ class _Trainer:
         betas = list(each(member, self.folds.held_in, ridges, search.members(ridges)))
         linear = self.folds.own(self.x[:, size:] @ np.array(betas)[:, size:].T)
         blend, boosters, rounds, boosted = self._boost(betas, linear)
-        if not rounds:  # the penalties have shrunk the noise, and a factor on all would also shrink what is proven
-            log_baseline = self.likelihood.basis @ np.mean(betas, axis=0)[:size]
-            blend = blend._replace(weights=np.array([1.0, 0.0]), log_baseline=log_baseline)
         of_linear, of_trees = blend.weights
         scores = of_linear * linear + of_trees * boosted
 
@@ -247,7 +244,9 @@ class _Trainer:
         Gives the best blend, the boosters, the rounds that it keeps of them, and their held-out scores.
         """
         alone = self._blend(linear)
-        best = alone._replace(weights=np.append(alone.weights, 0.0))
+        # Without trees the score stays unscaled: a factor on all of it would also shrink what is proven.
+        log_baseline = self.likelihood.basis @ np.mean(betas, axis=0)[: self.likelihood.size]
+        best = Blend(np.array([1.0, 0.0]), alone.log_likelihood, log_baseline)
         best_rounds = 0
         boosted = best_scores = np.zeros(len(linear))
         least_in_leaf = round(max(20, 10 * self.visits_each))  # about ten patients

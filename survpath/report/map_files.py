@@ -45,7 +45,7 @@ def to_dot(survival_map: Model | SurvivalMap) -> str:
     survival_map = map_of(survival_map)
     nodes, unit = survival_map.nodes, survival_map.vocabulary.unit
     lines = ["rankdir=LR", 'node [shape=box, style="rounded,filled", fontname=Helvetica]', "edge [fontname=Helvetica]"]
-    for node, colour, flag in zip(nodes, node_colours(survival_map), survival_map.flags(), strict=True):
+    for node, colour, flag in zip(nodes, node_colours(survival_map), survival_map.flags, strict=True):
         median = (
             f"median {map_words.median(node.prognosis.median, unit)} {unit}" if node.borrowed_from is None else None
         )

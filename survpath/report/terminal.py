@@ -12,7 +12,7 @@ from survpath.prognosis.model import Model
 
 def map_text(model: Model, horizons: list[float]) -> str:
     survival_map, vocabulary = model.map, model.map.vocabulary
-    flags, unit = survival_map.flags(), vocabulary.unit
+    flags, unit = survival_map.flags, vocabulary.unit
     in_order = sorted(range(len(flags)), key=lambda index: survival_map.nodes[index].order)
     indented = ((index, "") for index in in_order) if survival_map.card else _tree(survival_map, ROOT, "", "")
     titles = list(map_words.shares(survival_map, survival_map.nodes[ROOT].prognosis, horizons))

@@ -134,9 +134,7 @@ def kaplan_meier(outcome: Outcome) -> Curve:
 
 def product_limit(hazard: np.ndarray) -> np.ndarray:
     """Survival from 1 on, given the hazard of each step along the last axis."""
-    survival = np.ones((*hazard.shape[:-1], hazard.shape[-1] + 1))
-    np.maximum(1 - hazard, 0).cumprod(axis=-1, out=survival[..., 1:])
-    return survival
+    return np.cumulative_prod(np.maximum(1 - hazard, 0), axis=-1, include_initial=True)
 
 
 def step_hazards(survival: np.ndarray) -> np.ndarray:

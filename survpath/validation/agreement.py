@@ -41,9 +41,8 @@ class Agreement:
         row |= {"predicted_risk": float(risk.mean()), "observed_risk": found.observed().value}
         ratio = self._limited("observed_expected", found.log_observed_expected(risk))
         row |= {name: math.exp(value) for name, value in ratio.items()}
-        row |= (
-            self._limited("calibration_slope", found.slope(risk)) if self.ranks and self.events >= FEWEST_EVENTS else {}
-        )
+        if self.ranks and self.events >= FEWEST_EVENTS:
+            row |= self._limited("calibration_slope", found.slope(risk))
         row |= self._limited("scaled_brier", found.scaled_brier(risk))
         return row | {"null_brier": found.null_brier().value}
 

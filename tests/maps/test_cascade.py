@@ -46,7 +46,7 @@ def test_a_planted_map_and_its_key_nodes_are_recovered():
     assert {path: (rule.feature, rule.above) for path, rule in find_splits(cohort).items()} == expected
     grown = grow(cohort)
     assert [grown.nodes[node].path for node in route(grown, cohort).by_visit] == planted.paths.to_list()
-    flags = {node.path: flag for node, flag in zip(grown.nodes, grown.flags(), strict=True)}
+    flags = {node.path: flag for node, flag in zip(grown.nodes, grown.flags, strict=True)}
     assert all(flags[path] == node.kind for path, node in planted.truth.items() if node.kind)
     assert [path for path, flag in flags.items() if flag in ("chance", "incurable")] == ["y", "yyy"]
 

@@ -56,7 +56,7 @@ def test_a_node_whose_survivors_were_never_seen_again_is_not_incurable():
         months = np.concatenate([np.linspace(0.5, 4, 60), np.full(survivors, 40.0), np.linspace(20, 50, 200)])
         table = pl.DataFrame({"t": months, "e": months != 40, "x": np.arange(len(months)) < 60 + survivors})
         study = {"data": {"follow_up": "t", "event": "e", "unit": "months"}, "features": {"x": "auto"}}
-        return fit(table, study, method="cascade", individual=False).map.flags()
+        return fit(table, study, method="cascade", individual=False).map.flags
 
     assert "incurable" in flags(survivors=3)
     assert "incurable" not in flags(survivors=30)
@@ -68,4 +68,4 @@ def test_a_flag_that_most_patients_would_have_is_not_shown(long_lived, flagged):
     table = table.with_columns(t=pl.when("x").then(100).otherwise(20) + pl.int_range(1000) % 30)
     study = {"data": {"follow_up": "t", "event": "e", "unit": "months"}, "features": {"x": "auto"}}
     model = fit(table, study | {"slices": {"count": 1}}, method="cascade", individual=False)
-    assert model.map.flags().count("long-term") == flagged
+    assert model.map.flags.count("long-term") == flagged

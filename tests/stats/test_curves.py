@@ -118,8 +118,12 @@ def test_logrank_agrees_with_lifelines_where_the_group_is_known(seed):
     assert logrank(Outcome(time, event), groups).chi_square == pytest.approx(expected)
 
 
-@settings(max_examples=20, deadline=None)
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=20), st.sampled_from(["bh", "by", "holm"]))
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20), st.sampled_from(["bh", "by"]))
 def test_adjusted_p_values_agree_with_statsmodels(p, method):
-    expected = multipletests(p, method=method if method == "holm" else f"fdr_{method}")[1]
-    assert adjust_p_values(np.array(p), method) == pytest.approx(expected)
+    assert adjust_p_values(np.array(p), method) == pytest.approx(multipletests(p, method=f"fdr_{method}")[1])
+
+
+@settings(max_examples=20, deadline=None)  # statsmodels collects garbage at each call
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
+def test_holms_p_values_agree_with_statsmodels(p):
+    assert adjust_p_values(np.array(p), "holm") == pytest.approx(multipletests(p, method="holm")[1])

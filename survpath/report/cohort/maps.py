@@ -103,7 +103,7 @@ def add_map(section: Section, name: str, survival_map: SurvivalMap, horizons: li
     section.figure(f"{name}-map", map_chart(survival_map), " ".join(_caption(survival_map)))
     section.part("explorer.html", explorer(survival_map, section.report.figures[-1].name, horizons, rule))
     section.report.attachments[f"{name}-node-curves.csv"] = curves_table(survival_map, rule).write_csv()
-    flagged = sorted(zip(nodes, survival_map.flags(), strict=True), key=lambda pair: pair[0].order)
+    flagged = sorted(zip(nodes, survival_map.flags, strict=True), key=lambda pair: pair[0].order)
     rows = [_node_row(survival_map, node, flag, horizons) for node, flag in flagged if node.patients]
     shown = pl.DataFrame(rows, infer_schema_length=None)
     caption_ = f"Every node of the {map_words.METHODS[method]}."
